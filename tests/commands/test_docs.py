@@ -59,7 +59,8 @@ def test_every_command_parses(page):
 
 
 @pytest.mark.parametrize(
-    "name", ["README", "docs/cancellers", "docs/codecs", "docs/cost", "docs/envelope", "docs/hardware"]
+    "name",
+    ["README", "docs/c", "docs/cancellers", "docs/codecs", "docs/cost", "docs/envelope", "docs/hardware"],
 )
 def test_the_commands_run(name, desk, cli, needs):
     for words in commands(ROOT / f"{name}.md"):
