@@ -7,6 +7,7 @@ from copy import copy
 
 import numpy as np
 
+from fdgen.analyzer.progress import note
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.pruning import prune
 from fdgen.analyzer.quantise.real import RealGraph
@@ -56,7 +57,9 @@ def prune_iteratively(task: Task, graph: RealGraph, price: float, platform: Plat
 
     graphs: list[RealGraph] = []
     tuned_at, overshoots = -np.inf if is_retraining else 0.0, 0
-    for _ in range(_MAX_ROUNDS):
+    for number in range(1, _MAX_ROUNDS + 1):
+        left = f"{sensitivity.graph.weight_count:,}"
+        note("pruning, round %d of at most %d, with %s weights left", number, _MAX_ROUNDS, left)
         pruned = prune(sensitivity, price, platform)
         if pruned.weight_count < sensitivity.graph.weight_count or not np.isfinite(tuned_at):
             trial = Sensitivity(pruned, data, metric)

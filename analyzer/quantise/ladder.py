@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from fdgen.analyzer.fixed.graph import FixedGraph
+from fdgen.analyzer.progress import note
 from fdgen.analyzer.quantise.formats import DoesNotFit
 from fdgen.analyzer.quantise.lowering import lower
 from fdgen.analyzer.quantise.platform import Platform
@@ -61,6 +62,8 @@ class Ladder:
         """The training loss of the design at this price; infinite if it does not fit its words."""
         if price not in self.tried:
             self.tried[price] = None, np.inf
+            weights = f"{self.sensitivity.graph.weight_count:,}"
+            note("rounding a model of %s weights, design %d", weights, len(self.tried))
             with suppress(DoesNotFit):
                 design = lower(self.sensitivity, price, self.platform)
                 self.tried[price] = design, self.task.training_loss(design)

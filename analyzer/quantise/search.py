@@ -9,6 +9,7 @@ import numpy as np
 
 from fdgen.analyzer.errors import UnreachableError
 from fdgen.analyzer.fixed.graph import FixedGraph
+from fdgen.analyzer.progress import note
 from fdgen.analyzer.quantise.iterative_pruning import prune_iteratively
 from fdgen.analyzer.quantise.ladder import Ladder
 from fdgen.analyzer.quantise.platform import Platform
@@ -44,6 +45,7 @@ def _search(
 
     def priced(ladder: Ladder) -> float:
         for design, loss in ladder.offers:
+            note("estimating the cost of design %d", len(tried) + 1)
             tried[design] = area(design), loss
         return min((area(design) for design, _ in ladder.offers), default=np.inf)
 
@@ -52,6 +54,7 @@ def _search(
     start = task.allowance / (8 * task.graph.signal_count)
     if task.graph.has_long_filter:  # each design is slow to judge, and most of its noise is the weights'
         rounds, start = 1, start * task.graph.signal_count / task.graph.weight_count
+    note("measuring what the errors of %s signals cost", f"{task.graph.signal_count:,}")
     forms = [Ladder(task, Sensitivity(form, task.data), platform, start, rounds) for form in task.forms]
     plain = min(forms, key=lambda ladder: (priced(ladder), ladder.least_loss))
     if not plain.offers:
@@ -77,7 +80,9 @@ def _search(
     rejected: list[float] = []
     while np.isfinite(priced(ladder := min(ladders, key=priced))):
         design = ladder.take(area)
+        note("checking design %d on held-out data", len(rejected) + 1)
         if (loss := ladder.task.held_out_loss(design)) <= task.budget:
+            note("a design keeps the budget; measuring it and writing it out")
             is_retrained = is_stand_in or ladder.task is task.retraining
             source = ladder.sensitivity.graph if is_retrained else None
             return Outcome(design, bool(rejected), source, float(area(design)), sorted(tried.values()))

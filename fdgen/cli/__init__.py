@@ -1,6 +1,5 @@
 """The `fdgen` command."""
 
-import logging
 import os
 import signal
 import sys
@@ -14,6 +13,7 @@ import click
 
 from fdgen.analyzer.errors import FdgenError
 from fdgen.analyzer.files import NO_ROOM
+from fdgen.analyzer.progress import reporting
 from fdgen.cli.common import printable
 
 # Each is `command` in the module of that name. Importing only the one in use keeps start-up short.
@@ -22,11 +22,6 @@ _COMMANDS = ("demo", "cost", "train", "explore", "generate", "verify", "synth", 
 
 class _Terminated(BaseException):
     """A signal to end, raised so that scratch files and child processes are cleared on the way out."""
-
-
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(printable(record.getMessage()), err=True)
 
 
 class _Commands(click.Group):
@@ -51,11 +46,8 @@ def cli() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 1 for a failed check or an unreachable budget, and 2 for bad input."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    progress = logging.getLogger("fdgen")
-    progress.handlers, progress.propagate = [_Progress()], False
-    progress.setLevel(logging.INFO)
     try:
-        with _unwinding_on_signals():
+        with _unwinding_on_signals(), reporting(lambda line: click.echo(printable(line), err=True)):
             sys.exit(cli.main(arguments, "fdgen", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
