@@ -52,7 +52,7 @@ class Reporter(logging.Handler):
 
 @contextmanager
 def reporting(write: Callable[[str], None]) -> Iterator[None]:
-    """Send all progress to `write`, a line at a time. A thread keeps time, so a step that waits for a tool shows too."""
+    """Send all progress to `write`, a line at a time. A thread keeps time, even while a tool runs."""
     reporter, done = Reporter(write), Event()
 
     def keep_time() -> None:

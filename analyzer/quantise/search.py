@@ -41,7 +41,7 @@ def _search(
     task: Task, platform: Platform, area: Callable[[FixedGraph], float], is_stand_in: bool
 ) -> Outcome:
     """Best first: after a rejection comes the next cheapest design of any ladder, so area grows by small steps."""
-    area, tried = cache(area), {}
+    area, tried = cache(area), dict[FixedGraph, tuple[float, float]]()
 
     def priced(ladder: Ladder) -> float:
         for design, loss in ladder.offers:
