@@ -18,6 +18,7 @@ _PACKAGES = {
     "c++": "g++",
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
     "qemu-aarch64": "qemu-user",
+    "sta": "opensta",
 }
 _POLL_SECONDS = 0.2
 _VARIABLES = {"cc": "CC", "c++": "CXX"}

@@ -47,14 +47,18 @@ def _rates(device: str) -> dict[str, float]:
     return {feature: rates[_COLUMNS.index(device)] for feature, rates in _RATES.items()}
 
 
+UNDRIVEN_CARRY = "carry input"  # counted like a cell: a LUT that only passes a signal on to a carry chain
+_SLICE_RAMS = "RAM(32M16|64M8|256X1D|512X1S|32X16DR8|64X8SW)"  # these fill an UltraScale slice
+# `luts` are sites: every LUT of the chip that the design occupies. `lut_cells` are those that compute a function.
 _XILINX_CELLS = {
     "luts": {
-        "LUT[1-6]": 1,
-        "SRL.*": 1,
-        r"RAM(32|64)X1D": 2,
-        r"RAM(32M|64M|128X1D|256X1S)": 4,
-        r"RAM(32M16|64M8|256X1D)": 8,
+        "LUT[1-6]|INV|SRL.*": 1,
+        UNDRIVEN_CARRY: 1,
+        f"(?!{_SLICE_RAMS})RAM[0-9].*": 4,
+        _SLICE_RAMS: 8,
     },
+    "lut_cells": {"LUT[1-6]": 1},
+    "carry_inputs": {UNDRIVEN_CARRY: 1},
     "inverters": {"INV": 1},
     "flip_flops": {"FD.*": 1},
     "dsps": {"DSP48.*": 1},
@@ -89,6 +93,7 @@ DEVICES = {
         "xc7k160tffg676-2",
         {
             "luts": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6},
+            "lut_cells": {"LUT4": 1},
             "flip_flops": {"TRELLIS_FF": 1},
             "dsps": {"MULT18X18D": 1},
             "block_rams": {"P?DPW?16KD": 1},

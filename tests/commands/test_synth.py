@@ -15,6 +15,7 @@ from fdgen.analyzer.quantise.lowering import lower
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.sensitivity import Calibration, Sensitivity
 from fdgen.codegen.hardware.sharing import Digit, share
+from fdgen.codegen.synthesis import count_resources, synthesise_fpga
 
 LIBERTY = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
 
@@ -34,6 +35,26 @@ def test_luts_are_near_the_estimate(small, tmp_path, cli, needs):
     assert other.estimated_luts == pytest.approx(other.luts, rel=0.25)
 
 
+def test_sites_are_counted_in_any_verilog(tmp_path, needs):
+    needs("yosys")
+    # Eight bits add, the four above only take the carry, and one inverts.
+    (tmp_path / "peer.v").write_text(
+        "module peer(input [11:0] a, input [7:0] b, input c, output [11:0] y, output z);"
+        "assign y = a + b, z = ~c; endmodule"
+    )
+    found = synthesise_fpga([tmp_path / "peer.v"], "peer", "xcup", False)
+    assert [found[key] for key in ("lut_cells", "carry_inputs", "inverters", "luts")] == [8, 4, 1, 13]
+
+
+def test_memories_and_shift_registers_take_sites():
+    def sites(device, *kinds):
+        return count_resources([{"type": kind, "connections": {}} for kind in kinds], device)["luts"]
+
+    assert sites("xc7", "SRL16E", "SRLC32E", "RAM32M", "RAM64X1D", "RAMB18E1", "MUXF7") == 10
+    assert sites("xcup", "RAM64M8", "RAM64M") == 12
+    assert sites("ecp5", "LUT4", "CCU2C", "TRELLIS_DPR16X4", "PFUMX") == 9
+
+
 @pytest.mark.parametrize(("entries", "luts", "block_rams"), [(256, 4 * 8, 0), (2048, 0, 1)])
 def test_a_table_takes_a_lut_for_64_bits_or_a_block_ram(entries, luts, block_rams, tmp_path, needs):
     needs("yosys")
@@ -46,7 +67,7 @@ def test_a_table_takes_a_lut_for_64_bits_or_a_block_ram(entries, luts, block_ram
     )
     result = fdgen.synth(tmp_path)
     assert result.block_rams == block_rams
-    assert luts <= result.luts <= luts + 30 and luts <= result.estimated_luts <= luts + 40
+    assert luts <= result.luts <= luts + 32 and luts <= result.estimated_luts <= luts + 40
 
 
 @pytest.mark.parametrize("options", [{"max_dsps": 3}, {"multipliers": 3, "weights": "loadable"}])
@@ -57,12 +78,15 @@ def test_no_more_dsps_than_granted(options, tmp_path, needs):
 
 
 def test_asic_area(small, tmp_path, needs):
-    needs("yosys")
+    needs("yosys", "sta")
     if not LIBERTY.exists():
         pytest.skip("needs a cell library: sudo apt-get install qflow-tech-osu018")
     fdgen.generate(*small, tmp_path, target="asic")
     result = fdgen.synth(tmp_path, liberty=LIBERTY)
     assert result.estimated_asic_gates == pytest.approx(result.asic_gates, rel=0.25)
+    assert result.flip_flops == pytest.approx(result.estimated_flip_flops, rel=0.1)
+    # A 180 nm gate takes about 0.1 ns. Without buffers on the enables the clock would be 35 MHz.
+    assert 120 < result.clock_mhz < 600 and result.area < result.buffered_area < 2 * result.area
     with pytest.raises(fdgen.InputError, match="--liberty"):
         fdgen.synth(tmp_path)
 
