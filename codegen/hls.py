@@ -43,11 +43,12 @@ class Dialect:
     unsigned: str  # the types of W bits
     signed: str
     stream: str
+    poll: str  # its read that does not block
 
 
-VITIS = Dialect("vitis", ("ap_int.h", "hls_stream.h"), "ap_uint<W>", "ap_int<W>", "hls::stream")
+VITIS = Dialect("vitis", ("ap_int.h", "hls_stream.h"), "ap_uint<W>", "ap_int<W>", "hls::stream", "read_nb")
 CATAPULT = Dialect(
-    "catapult", ("ac_int.h", "ac_channel.h"), "ac_int<W, false>", "ac_int<W, true>", "ac_channel"
+    "catapult", ("ac_int.h", "ac_channel.h"), "ac_int<W, false>", "ac_int<W, true>", "ac_channel", "nb_read"
 )
 
 
@@ -73,9 +74,12 @@ class _Printer:
         self.pipeline, self.has_pragmas = circuit.pipeline, dialect == VITIS
         self.samples = {data_of(stream).name: f"{stream.name}_sample" for stream in circuit.io.inputs}
         self.each_phase = [multiplier.block for multiplier in circuit.multipliers]
+        copier = [array_copier(circuit.banks)] if circuit.banks else []
+        # A reset clears the register behind `request`. A copy that outlived it would swap in half an image.
+        self.copying = {cell.net.name for block in copier for cell in block.cells}
         self.each_call = [
             *circuit.control,
-            *([array_copier(circuit.banks)] if circuit.banks else ()),
+            *copier,
             *(multiplier.storage for multiplier in circuit.multipliers if multiplier.storage),
             *circuit.neurons,
         ]
@@ -91,13 +95,17 @@ class _Printer:
             self._value(pipeline.read(w.bits, pipeline.stages - 1)) for w in pipeline.netlist.outputs[port]
         ]
 
+    def longest_array(self) -> int:
+        cells = (cell for block in (*self.each_call, *self.each_phase) for cell in block.cells)
+        return max((cell.depth for cell in cells if isinstance(cell, Memory)), default=0)
+
     def statics(self) -> Iterator[str]:
         for cell in (cell for block in (*self.each_call, *self.each_phase) for cell in block.cells):
             name, kind, pragma = cell.net.name, f"word<{cell.net.width}>", ""
             match cell:
                 case Register():
                     yield f"static {kind} {name} = {cell.rest if cell.initial is None else cell.initial};"
-                    pragma = f"RESET variable={name}" * (cell.reset == RESET)
+                    pragma = f"RESET variable={name}" * (cell.reset == RESET or name in self.copying)
                 case Memory() if cell.initial:
                     words = (cell.initial.get(place, 0) for place in range(cell.depth))
                     yield from (f"static {kind} {name}[{cell.depth}] = {{", *indented(rows(words, ",")), "};")

@@ -19,6 +19,7 @@ _PACKAGES = {
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
     "qemu-aarch64": "qemu-user",
     "sta": "opensta",
+    "tclsh": "tcl",
 }
 _POLL_SECONDS = 0.2
 _VARIABLES = {"cc": "CC", "c++": "CXX"}
