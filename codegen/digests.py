@@ -8,7 +8,7 @@ from typing import Any
 
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|/\*.*?\*/|//[^\n]*', re.DOTALL)
 _VHDL_STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|/\*.*?\*/|--[^\n]*', re.DOTALL)
-_INVITED = re.compile(r"#\s*define\s+\w+_PORTABLE_ONLY\b.*")
+_INVITED = re.compile(r"#\s*define\s+\w+_(?:PORTABLE_ONLY|MAX_DELAY)\b.*")
 
 
 def digest(content: bytes) -> str:
@@ -22,7 +22,7 @@ def without_comments(source: str, file: str = "") -> str:
 
 
 def code_digest(source: bytes, file: str) -> str:
-    """The same whatever the comments and spacing, and whether or not NAME_PORTABLE_ONLY is defined."""
+    """The same whatever the comments and spacing, and however NAME_PORTABLE_ONLY and NAME_MAX_DELAY are defined."""
     code = _INVITED.sub("", without_comments(source.decode("utf-8-sig", "replace"), file))
     return digest(" ".join(re.findall(r"\w+|\S", code)).encode())
 
