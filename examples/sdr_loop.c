@@ -34,6 +34,7 @@ int main(int argc, char **argv)
     if (argc < 4) return fputs("usage: sdr_loop TX RX RESIDUAL [IMAGE]\n", stderr), 2;
 
     canceller_init(&state);
+    fprintf(stderr, "using the %s path\n", canceller_path_name(canceller_selected(&state)));
     if (argc > 4 && !load_image(argv[4])) return fputs("that is no image of this kernel\n", stderr), 2;
 
     FILE *sent = fopen(argv[1], "rb"), *received = fopen(argv[2], "rb");

@@ -26,9 +26,11 @@ PATHS = (
     CodePath("avx2", "AVX2", 8, 2),
     CodePath("avx512", "AVX-512 VNNI", 16, 4),
 )
+MAX_DELAY = 1024  # samples either way, unless the user's macro says otherwise
 
 
 def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
+    has_delay = [(stream.name, stream.words) for stream in interface.inputs] == [("tx", 2), ("rx", 2)]
     values = {
         "io": interface,
         "program": Program(graph),
@@ -36,6 +38,9 @@ def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
         "line": LINE,
         "image_header": HEADER_WORDS,
         "loop_lanes": LOOP_LANES,
+        "has_delay": has_delay,
+        "is_canceller": has_delay and [stream.words for stream in interface.outputs] == [2],
+        "max_delay": MAX_DELAY,
     }
     files = {".h": "c/header", ".c": "c/kernel", "_tb.c": "c/bench"}
     return {interface.name + suffix: render(template, **values) for suffix, template in files.items()}

@@ -13,9 +13,10 @@ from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import from_bytes
 from fdgen.codegen import tools
-from fdgen.codegen.c.emit import PATHS, emit_c
+from fdgen.codegen.c.emit import MAX_DELAY, PATHS, emit_c
 from fdgen.codegen.folder import read_folder
 from fdgen.codegen.interface import Interface
+from fdgen.codegen.text import render
 
 
 class Kernel:
@@ -31,12 +32,12 @@ class Kernel:
         self._build(kernels[name], Interface.of(name, kernels[name], (), self._format), sources)
 
     @classmethod
-    def of(cls, graph: FixedGraph) -> "Kernel":
+    def of(cls, graph: FixedGraph, max_delay: int = MAX_DELAY) -> "Kernel":
         """For a fixed graph that is in no folder."""
         kernel, interface = cls.__new__(cls), Interface.of("k", graph)
-        kernel._build(
-            graph, interface, {name: text.encode() for name, text in emit_c(interface, graph).items()}
-        )
+        sources = emit_c(interface, graph)
+        sources["k.h"] = f"#define K_MAX_DELAY {max_delay}\n{sources['k.h']}"
+        kernel._build(graph, interface, {name: text.encode() for name, text in sources.items()})
         return kernel
 
     def _build(self, graph: FixedGraph, interface: Interface, sources: Mapping[str, bytes]) -> None:
@@ -47,11 +48,11 @@ class Kernel:
         )
         self._process.argtypes = [*[ctypes.c_void_p] * (1 + len(self.interface.streams)), ctypes.c_size_t]
         self._process.restype = self._init.restype = None
-        self._state = ctypes.create_string_buffer(ctypes.c_size_t.in_dll(library, "fd_state_size").value)
+        self._state = ctypes.create_string_buffer(ctypes.c_size_t.in_dll(library, "fdgen_state_size").value)
         self.reset()
 
     def reset(self) -> None:
-        """Start a new stream, on the fastest path, with the coefficients that it was generated with."""
+        """Start a new stream, on the fastest path, with the delay and coefficients that it was generated with."""
         self._init(self._state)
 
     def load(self, image: str | PathLike[str]) -> None:
@@ -69,6 +70,25 @@ class Kernel:
         if path not in names:
             raise InputError(f"there is no path {path!r}; choose one of {', '.join(names)}")
         return bool(self._select(self._state, names.index(path)))
+
+    @property
+    def path(self) -> str:
+        """The path in use: portable, neon, avx2 or avx512."""
+        return PATHS[self._library.fdgen_path_in(self._state)].name
+
+    def set_delay(self, samples: int) -> None:
+        """Offset a canceller's calibrated delay: a positive number delays tx more, a negative one delays rx."""
+        name, limit = self.interface.name, ctypes.c_long.in_dll(self._library, "fdgen_delay_limit").value
+        if limit < 0:
+            raise InputError(
+                f"{name} has no delay to set; if it is a canceller of an earlier release, run fdgen generate again"
+            )
+        if not isinstance(samples, int | np.integer) or abs(int(samples)) > limit:
+            raise InputError(
+                f"the delay offset must be a whole number from {-limit} to {limit}, not {samples!r}; "
+                f"for more, raise {name.upper()}_MAX_DELAY in {name}.h"
+            )
+        getattr(self._library, f"{name}_set_delay")(self._state, int(samples))
 
     def process(self, *inputs: Array) -> Array | list[Array]:
         """int16 words in and out, as (samples, words); inputs may also be flat. A list for several outputs."""
@@ -91,7 +111,7 @@ def _compile(sources: Mapping[str, bytes], name: str) -> ctypes.CDLL:
         scratch = Path(directory)
         for file, content in sources.items():
             (scratch / file).write_bytes(content)
-        (scratch / "0.c").write_text(f'#include "{name}.c"\nsize_t fd_state_size = sizeof({name}_state);\n')
+        (scratch / "0.c").write_text(render("c/binding", name=name))
         succeeded, output = tools.run(
             [*tools.command("cc"), "-O2", "-shared", "-fPIC", "0.c", "-o", "0.so"], scratch
         )

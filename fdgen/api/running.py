@@ -30,6 +30,7 @@ def run(
     tx: str | None = None,
     rx: str | None = None,
     counts: bool = False,
+    delay_offset: int = 0,
 ) -> Result:
     """Stream a capture through a canceller's C kernel, and write the residual to a .npy, .cf32 or .sc16 file.
 
@@ -37,6 +38,7 @@ def run(
     16-bit words. The residual is in the same units, except that .sc16 always holds the words.
     `saturation` counts the values that saturated at each input and in each layer, and `clipped` is their sum.
     `gaps` counts the places where the capture lacks samples. The figure in dB skips the first few after each.
+    `delay_offset` is that of `Kernel.set_delay`; the figure skips as many more samples, at the start too.
     """
     design = read_folder(Path(folder))
     if not stored_task(design).takes_capture:
@@ -44,19 +46,24 @@ def run(
     kernel = Kernel(folder)
     if kernel.interface.registers:
         kernel.load(Path(folder) / image_name(kernel.interface.name))
+    if delay_offset:
+        kernel.set_delay(delay_offset)
     scales = [1.0 if counts else stream.scale for stream in kernel.interface.inputs]
     totals: Any = Counter()
     # The kernel itself counts nothing, so that it stays fast. A second one gives the sums that may saturate.
     (graph,) = current_image(Path(folder), design).design.kernels.values()
     monitor, saturation = Monitor.of(graph), Counter[str]()
-    sums = monitor and Kernel.of(monitor.graph)
+    sums = monitor and Kernel.of(monitor.graph, abs(int(delay_offset)))
+    if sums and delay_offset:
+        sums.set_delay(delay_offset)
+    memory = graph.memory + abs(delay_offset)
     source = None if capture is None else Path(capture)
 
     def residuals() -> Iterator[Array]:
-        unfilled = 0  # samples still to come whose delay lines reach across a gap
-        for *block, lead_in in stream_capture(source, tx, rx, _BLOCK, graph.memory):
+        unfilled = memory if delay_offset else 0  # samples to come whose delay lines reach across a gap
+        for *block, lead_in in stream_capture(source, tx, rx, _BLOCK, memory):
             if lead_in is not None:
-                totals["gaps"], unfilled = totals["gaps"] + 1, graph.memory
+                totals["gaps"], unfilled = totals["gaps"] + 1, memory
                 sent = to_words(lead_in, scales[0])
                 for one in (kernel, sums) if len(lead_in) else ():
                     if one:
@@ -87,4 +94,5 @@ def run(
         clipped=saturation.total(),
         saturation=dict(saturation),
         output=str(output),
+        path=kernel.path,
     )

@@ -16,6 +16,12 @@ from fdgen.cli.common import PATH, capture_options, emit, given, json_option, pr
     "-o", "--output", type=PATH, required=True, help="A .npy, .cf32 or .sc16 file for the residual."
 )
 @click.option("--counts", is_flag=True, help="The capture is in the kernel's own 16-bit words.")
+@click.option(
+    "--delay-offset",
+    type=int,
+    metavar="SAMPLES",
+    help="How much later than at calibration the echo arrives. A negative one delays rx and the residual.",
+)
 @json_option
 def command(as_json: bool, **options: Any) -> None:
     """Stream a capture of any length through the C kernel in FOLDER."""
