@@ -20,6 +20,8 @@ _PACKAGES = {
     "qemu-aarch64": "qemu-user",
     "sta": "opensta",
     "tclsh": "tcl",
+    "arm-linux-gnueabihf-gcc": "gcc-arm-linux-gnueabihf libc6-dev-armhf-cross",
+    "qemu-arm": "qemu-user",
 }
 _POLL_SECONDS = 0.2
 _VARIABLES = {"cc": "CC", "c++": "CXX"}

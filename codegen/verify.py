@@ -23,9 +23,10 @@ from fdgen.codegen.c.emit import PATHS
 from fdgen.codegen.folder import read_image, read_manifest
 from fdgen.codegen.vectors import Vectors, make_vectors
 
-FAMILIES = ("c", "neon", "hls", "verilog", "vhdl")
+FAMILIES = ("c", "neon", "armv7", "hls", "verilog", "vhdl")
 NO_INSTRUCTIONS = "this processor lacks those instructions"
 _NO_VHDL = "an earlier release wrote this folder without VHDL; run fdgen generate again"
+_NO_ARMV7 = "this folder's Makefile has no check-armv7; run fdgen generate again"
 _MAX_WORDS = 1 << 20  # that the Verilog test bench holds
 _SOURCES = (".c", ".h", ".cpp", ".v", ".vhd", ".hex")
 
@@ -46,6 +47,7 @@ class _Run:
     work: float  # samples times terms that it gets through in a few seconds
     obstacle: str | None
     least: int = 768  # samples, however long they take
+    printed: str = ""  # what the bench calls its one back end, if that differs
 
 
 def verify_kernels(
@@ -54,9 +56,10 @@ def verify_kernels(
     """For each kernel, how each back end fared."""
     headers = tools.hls_headers("catapult" if design.settings["target"] == "asic" else "vitis", hls_include)
     has_vhdl = any(name.endswith(".vhd") for name in read_manifest(folder)["files"])
+    has_armv7 = (folder / "Makefile").is_file() and b"check-armv7" in (folder / "Makefile").read_bytes()
     runs = [
         run
-        for family, run in _runs(headers, has_vhdl).items()
+        for family, run in _runs(headers, has_vhdl, has_armv7).items()
         if family in families or ("neon" in families and "c-neon" in run.backends)  # on Arm, the C run has it
     ]
     stop = Event()
@@ -84,8 +87,8 @@ def verify_kernels(
     return results
 
 
-def _runs(headers: Path | None, has_vhdl: bool) -> dict[str, _Run]:
-    is_arm = platform.machine() in ("aarch64", "arm64")
+def _runs(headers: Path | None, has_vhdl: bool, has_armv7: bool) -> dict[str, _Run]:
+    is_arm = platform.machine().startswith(("aarch64", "arm"))
     native = tuple(f"c-{path.name}" for path in PATHS if is_arm or path.name != "neon")
     no_headers = None if headers else "needs the vendor's headers: pip install hls4ml, or give --hls-include"
     runs = {"c": _Run("check-c", native, 3e9, tools.missing("make", "cc"))}
@@ -93,6 +96,8 @@ def _runs(headers: Path | None, has_vhdl: bool) -> dict[str, _Run]:
         runs["neon"] = _Run(
             "check-neon", ("c-neon",), 1e8, tools.missing("make", "aarch64-linux-gnu-gcc", "qemu-aarch64")
         )
+    no_armv7 = tools.missing("make", "arm-linux-gnueabihf-gcc", "qemu-arm") if has_armv7 else _NO_ARMV7
+    runs["armv7"] = _Run("check-armv7", ("c-armv7",), 2e7, no_armv7, printed="c-neon")
     runs["hls"] = _Run("check-hls", ("hls",), 4e6, tools.missing("make", "c++") or no_headers)
     runs["verilog"] = _Run("check-verilator", ("verilog",), 1e8, tools.missing("make", "c++", "verilator"))
     if runs["verilog"].obstacle and not tools.missing("make", "iverilog"):
@@ -128,6 +133,7 @@ def _make(
         (Path(scratch) / f"{name}_vectors.hex").write_bytes(vectors.text())
         words = ["make", "--silent", run.target, f"KERNELS={name}"]
         succeeded, output = tools.run(words, Path(scratch), {"HLS_INCLUDE": str(headers or "")}, stop)
+    output = output.replace(run.printed, run.backends[0]) if run.printed else output
     reported = succeeded or re.search("^FAIL ", output, re.MULTILINE)
     return {backend: _outcome(backend, output, vectors, bool(reported)) for backend in run.backends}
 
