@@ -22,6 +22,8 @@ _PACKAGES = {
     "tclsh": "tcl",
     "arm-linux-gnueabihf-gcc": "gcc-arm-linux-gnueabihf libc6-dev-armhf-cross",
     "qemu-arm": "qemu-user",
+    "grcc": "gnuradio",
+    "x86_64-w64-mingw32-gcc": "gcc-mingw-w64-x86-64-win32",
 }
 _POLL_SECONDS = 0.2
 _VARIABLES = {"cc": "CC", "c++": "CXX"}

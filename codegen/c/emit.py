@@ -29,8 +29,16 @@ PATHS = (
 MAX_DELAY = 1024  # samples either way, unless the user's macro says otherwise
 
 
+def has_delay(interface: Interface) -> bool:
+    """Whether it takes a canceller's streams, as the kernel that watches one for saturation does too."""
+    return [(stream.name, stream.words) for stream in interface.inputs] == [("tx", 2), ("rx", 2)]
+
+
+def is_canceller(interface: Interface) -> bool:
+    return has_delay(interface) and [stream.words for stream in interface.outputs] == [2]
+
+
 def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
-    has_delay = [(stream.name, stream.words) for stream in interface.inputs] == [("tx", 2), ("rx", 2)]
     values = {
         "io": interface,
         "program": Program(graph),
@@ -38,8 +46,8 @@ def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
         "line": LINE,
         "image_header": HEADER_WORDS,
         "loop_lanes": LOOP_LANES,
-        "has_delay": has_delay,
-        "is_canceller": has_delay and [stream.words for stream in interface.outputs] == [2],
+        "has_delay": has_delay(interface),
+        "is_canceller": is_canceller(interface),
         "max_delay": MAX_DELAY,
     }
     files = {".h": "c/header", ".c": "c/kernel", "_tb.c": "c/bench"}
