@@ -8,6 +8,7 @@ from fdgen.analyzer.fixed.image import to_bytes
 from fdgen.analyzer.tasks.design import Design
 from fdgen.codegen.c.emit import emit_c
 from fdgen.codegen.folder import image_name
+from fdgen.codegen.gnuradio import emit_gnuradio
 from fdgen.codegen.hardware.devices import DEVICES
 from fdgen.codegen.hardware.estimate import summary
 from fdgen.codegen.hls import CATAPULT, VITIS, emit_hls
@@ -36,7 +37,7 @@ def emit_sources(design: Design, settings: Settings, notes: Mapping[str, tuple[s
         interface = Interface.of(name, graph, notes.get(name, ()), design.image_format)
         circuit = settings.hardware(graph, interface)
         hardware[name] = summary(circuit, settings.device)
-        files |= emit_c(interface, graph)
+        files |= emit_c(interface, graph) | emit_gnuradio(interface, graph, design.image_format)
         files |= emit_hls(
             circuit, dialect, settings.clock_for(circuit.pipeline), DEVICES[settings.device].part
         )
