@@ -48,6 +48,7 @@ CURVES: dict[str, Callable[..., Array]] = {
     # Gains that complex activations apply to z, as functions of |z|^2
     "amp_phase_gain": lambda s: np.tanh(_root(s)) / _root(s),
     "mod_relu_gain": lambda s, offset, guard=0.0: np.maximum(0, _root(s) + offset) / (_root(s) + guard),
+    "magnitude_power": lambda s, exponent: _root(s) ** exponent,  # |z|^exponent, from |z|^2
     # Straight lines through (x0, y0, x1, y1, ...), level outside them
     "polyline": lambda x, *points: np.interp(x, points[0::2], points[1::2]),
 }
