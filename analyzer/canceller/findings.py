@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from fdgen.analyzer.canceller.envelope import BELOW_DB, FAR_END_DB, OTHER_SIGNALS, Envelope
-from fdgen.analyzer.canceller.model import Parts
+from fdgen.analyzer.canceller.features import PLAIN
+from fdgen.analyzer.canceller.layout import Parts
 from fdgen.analyzer.canceller.trials.sweeps import Curves
 
 
@@ -25,6 +26,9 @@ class Arrangement:
     linear_db: float  # the cancellation of a filter alone
     tx_scale: float  # counts a unit
     rx_scale: float
+    features: list[str] = field(default_factory=lambda: list(PLAIN))  # what the network takes for each tap
+    feature_means: list[float] = field(default_factory=list)  # both empty unless they are standardised
+    feature_deviations: list[float] = field(default_factory=list)
 
     def lines(self) -> list[str]:
         late = f" (rx comes first, so the residual is {self.lag} samples late)" if self.lag else ""
@@ -34,6 +38,7 @@ class Arrangement:
             f"DC offset      {complex(*self.dc_offset):.6g}",
             f"Linear filter  {self._filter}",
             *[f"Network        {self._order}, {heads}; {self._factors}"] * bool(self.heads),
+            *(f"{title:<15}{text}" for title, text in self._inputs),
             f"Counts a unit  {self._counts}",
         ]
 
@@ -44,8 +49,17 @@ class Arrangement:
             ("DC offset", f"{self.dc_offset[0]:.6g} {self.dc_offset[1]:+.6g}j"),
             ("Linear filter", self._filter),
             ("Network", f"{self.taps} taps, {self._order}; {self._factors}" if self.heads else "none"),
+            *self._inputs,
             ("Counts a unit", self._counts),
         ]
+
+    @property
+    def _inputs(self) -> list[tuple[str, str]]:
+        """As the options take them."""
+        facts = [("Features", ",".join(self.features))] * (tuple(self.features) != PLAIN)
+        for title, values in (("Means", self.feature_means), ("Deviations", self.feature_deviations)):
+            facts += [(title, ",".join(f"{value:.6g}" for value in values))] * bool(values)
+        return facts
 
     @property
     def _filter(self) -> str:

@@ -45,7 +45,7 @@ def whole_canceller(model: Model, capture: Capture, overrides: Overrides, refit:
         return model.canceller
     log.info("Finding the delay, the linear filter and the input layout")
     if model.network:
-        return arrange(model.network.graph, capture, overrides)
+        return arrange(model.network.graph, capture, overrides, model.canceller)
     assert model.canceller is not None
     taps = overrides.linear_taps or model.canceller.taps
     delay = best_delay(capture, taps) if overrides.delay is None else overrides.delay
@@ -137,6 +137,9 @@ def _arrangement(brief: Brief) -> Arrangement:
         linear_db=linear_only(canceller, capture).score(capture)[1],
         tx_scale=brief.scales[0],
         rx_scale=brief.scales[1],
+        features=list(canceller.layout.features),
+        feature_means=list(canceller.layout.means),
+        feature_deviations=list(canceller.layout.deviations),
     )
 
 

@@ -1,43 +1,21 @@
 """A whole canceller: delay, DC offset, linear filter and network, joined into one streaming graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array, delayed
+from fdgen.analyzer.canceller.layout import Layout as Layout
 from fdgen.analyzer.canceller.protocol import Capture, Split, cancellation_db
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.evaluate import evaluate
 from fdgen.analyzer.graph.nodes import Graph, Node, Tally
 
-Parts: TypeAlias = Literal["blocks", "interleaved", "complex"]
 LINEAR_LAYER = "linear"
 FILTER_LAYER = "filter"  # the echo filter of a structured model, which is inside its network
 DEFAULT_TAPS, MAX_LINEAR_TAPS = 13, 512
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a window of tx samples fills the network's inputs, flattened and in their declared order."""
-
-    parts: Parts = "blocks"  # all real parts then all imaginary; (re, im) pairs; or complex values
-    newest_first: bool = False
-
-    def taps(self, network: Graph) -> int:
-        values = sum(node.real_size for node in network.inputs)
-        if values % 2 or any(node.is_complex != (self.parts == "complex") for node in network.inputs):
-            shapes = ", ".join(str(node.shape) for node in network.inputs)
-            raise InputError(
-                f"the model's input {shapes} cannot hold complex samples laid out as {self.parts!r}; "
-                "choose another --layout, or give --inputs if it is not a canceller"
-            )
-        return values // 2
-
-    def __str__(self) -> str:
-        return f"{self.parts}, {'newest' if self.newest_first else 'oldest'} first"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +28,7 @@ class Canceller:
     """
 
     network: Graph | None = None
-    layout: Layout = Layout()
+    layout: Layout = field(default_factory=Layout)
     linear: Array | None = None  # complex taps, oldest first
     delay: int = 0
     dc_offset: complex = 0j
@@ -90,6 +68,11 @@ class Canceller:
         """The residual stream."""
         return evaluate(self.graph, tx, rx)[0]
 
+    def network_output(self, tx: Array) -> Array:
+        """What the network alone makes of tx, before the output scale."""
+        alone = replace(self, linear=None, dc_offset=0j, output_scale=1.0)
+        return -alone.predict(tx, np.zeros_like(tx))
+
     def split(self, capture: Capture) -> Split:
         return capture.split(self.taps, self.delay)
 
@@ -109,19 +92,7 @@ class Canceller:
         return b.window(tx, [max(0, self.delay) + age for age in reversed(range(taps))])
 
     def _nonlinear(self, b: Builder, tx: Node, network: Graph) -> Node:
-        with b.scope("window", Tally.FOLDED):
-            window = b.mul(self._window(b, tx, self.layout.taps(network)), self.input_scale)
-            if self.layout.newest_first:
-                window = b.take(window, slice(None, None, -1))
-            if self.layout.parts != "complex":
-                axis = 0 if self.layout.parts == "blocks" else 1
-                window = b.reshape(b.stack([b.real(window), b.imag(window)], axis), [-1])
-            ends = np.cumsum([node.size for node in network.inputs])
-            bound = {
-                node: b.reshape(b.take(window, slice(end - node.size, end)), node.shape)
-                for node, end in zip(network.inputs, ends)
-            }
-        outputs = b.inline(network, bound)
+        outputs = b.inline(network, self.layout.inputs(b, network, tx, max(0, self.delay), self.input_scale))
         if (values := sum(node.real_size for node in outputs)) != 2:
             raise InputError(
                 f"the model has {values} real outputs, but a canceller has 2 (real and imaginary); "

@@ -11,7 +11,9 @@ import h5py
 import numpy as np
 
 from fdgen.analyzer.canceller.envelope import Envelope
-from fdgen.analyzer.canceller.model import Canceller, Layout
+from fdgen.analyzer.canceller.features import parse_features
+from fdgen.analyzer.canceller.layout import Layout
+from fdgen.analyzer.canceller.model import Canceller
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.files import atomic_file
 from fdgen.analyzer.fixed.graph import FixedGraph
@@ -21,7 +23,8 @@ from fdgen.analyzer.graph.store import from_arrays, to_arrays
 from fdgen.analyzer.reading.hdf5 import attribute
 
 GROUP = "fdgen"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_PLAIN_VERSION = 2  # of a file that stores no features, so that earlier releases still open it
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ def new_model_file(path: Path, backup: bool = True) -> Iterator[h5py.File]:
 
 def create_group(file: h5py.File, kind: str) -> h5py.Group:
     group = file.create_group(GROUP)
-    group.attrs.update(format=FORMAT_VERSION, kind=kind)
+    group.attrs.update(format=_PLAIN_VERSION, kind=kind)
     return group
 
 
@@ -77,6 +80,10 @@ def write_canceller(file: h5py.File, canceller: Canceller) -> None:
         parts=canceller.layout.parts,
         newest_first=canceller.layout.newest_first,
     )
+    if not (layout := canceller.layout).is_plain:
+        group.attrs.update(format=FORMAT_VERSION, features=",".join(layout.features), level=layout.level)
+        if layout.means:
+            group["standardisation"] = np.array([layout.means, layout.deviations])
     if canceller.linear is not None:
         group["linear"] = canceller.linear
     if canceller.network is not None and "model_config" not in file.attrs:
@@ -87,13 +94,24 @@ def read_canceller(file: h5py.File, keras_network: Graph | None) -> Canceller:
     group = file[GROUP]
     canceller = Canceller(
         network=from_arrays(group, "network") if "network" in group else keras_network,
-        layout=Layout(attribute(group, "parts"), bool(attribute(group, "newest_first"))),
+        layout=_read_layout(group),
         delay=int(attribute(group, "delay")),
         dc_offset=complex(attribute(group, "dc_offset")),
         input_scale=float(attribute(group, "input_scale")),
         output_scale=float(attribute(group, "output_scale")),
     )
     return replace(canceller, linear=np.asarray(group["linear"])) if "linear" in group else canceller
+
+
+def _read_layout(group: h5py.Group) -> Layout:
+    layout = Layout(attribute(group, "parts"), bool(attribute(group, "newest_first")))
+    if (features := attribute(group, "features")) is None:
+        return layout
+    layout = replace(layout, features=parse_features(str(features)), level=float(attribute(group, "level")))
+    if "standardisation" not in group:
+        return layout
+    means, deviations = np.asarray(group["standardisation"], float).reshape(2, len(layout.features)).tolist()
+    return replace(layout, means=tuple(means), deviations=tuple(deviations))
 
 
 def write_quantised(file: h5py.File, quantised: Quantised) -> None:

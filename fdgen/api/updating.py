@@ -99,7 +99,13 @@ def _retrained(stored: StoredCanceller, model: Model, capture: Capture) -> Graph
     """The new model, arranged as the generated one is."""
     found = stored.arrangement
     as_generated = Overrides(
-        delay=found.delay, linear_taps=found.linear_taps, layout=found.layout, newest_first=found.newest_first
+        delay=found.delay,
+        linear_taps=found.linear_taps,
+        layout=found.layout,
+        newest_first=found.newest_first,
+        features=found.features,
+        feature_means=found.feature_means or None,
+        feature_deviations=found.feature_deviations or None,
     )
     graph = whole_canceller(model, capture, Overrides() if model.canceller else as_generated, False).graph
     return (shares_taps(stored.float_model) and with_shared_taps(graph)) or graph

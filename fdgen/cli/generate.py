@@ -46,7 +46,18 @@ from fdgen.cli.common import (
 @click.option("--dc-offset", type=complex, metavar="COMPLEX", help="The offset of rx, such as 0.01-0.02j.")
 @click.option("--linear-taps", type=int, help="The length of the linear filter; 0 for none.")
 @click.option(
-    "--layout", type=click.Choice(["blocks", "interleaved", "complex"]), help="How the network takes I and Q."
+    "--features",
+    metavar="NAMES",
+    help="What the network takes for each tap, in order, from i, q, abs, absP, cos and sin: such as i,q,abs,abs3.",
+)
+@click.option(
+    "--feature-means", metavar="NUMBERS", help="What was subtracted from each feature, with commas between."
+)
+@click.option("--feature-deviations", metavar="NUMBERS", help="What each feature was then divided by.")
+@click.option(
+    "--layout",
+    type=click.Choice(["blocks", "interleaved", "complex"]),
+    help="The network's input runs feature by feature, or tap by tap, or holds complex values.",
 )
 @click.option("--newest-first/--oldest-first", default=None, help="The order of the network's window.")
 @click.option("--input-scale", type=float, help="The factor from tx to the network's input.")
