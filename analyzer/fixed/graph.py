@@ -37,8 +37,9 @@ class Requant:
     high: Array
 
     def apply(self, total: Array) -> Array:
-        shifted = (total + self.bias[:, None]) >> self.shift[:, None]
-        return np.minimum(np.maximum(shifted, self.low[:, None]), self.high[:, None])
+        code = total + self.bias[:, None]
+        code >>= self.shift[:, None]
+        return np.minimum(np.maximum(code, self.low[:, None], out=code), self.high[:, None], out=code)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +51,9 @@ class Table:
     fraction_bits: Array
 
     def apply(self, code: Array) -> Array:
-        bits, channel = self.fraction_bits[:, None], np.arange(len(code))[:, None]
-        entry = code >> bits
-        return self.base[channel, entry] + (self.slope[channel, entry] * (code - (entry << bits)) >> bits)
+        bits, first = self.fraction_bits[:, None], np.arange(len(code))[:, None] * self.base.shape[1]
+        entry, fraction = (code >> bits) + first, code & (1 << bits) - 1
+        return self.base.take(entry) + (self.slope.take(entry) * fraction >> bits)
 
     def bounds(self) -> tuple[Array, Array]:
         bits = self.fraction_bits[:, None]

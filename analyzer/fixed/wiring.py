@@ -129,8 +129,8 @@ class Wiring(Generic[OpT]):
         past, samples, block = self.history, inputs.shape[1], max(_BLOCK, self.history)
         signals: Array = np.zeros((self.signal_count, past + min(block, samples)), dtype)
         found: Array = np.zeros((len(wanted), samples), dtype)
-        spans = pairwise([0, *(sample for sample, _ in swaps), samples])
-        for graph, (begin, end) in zip([self, *(graph for _, graph in swaps)], spans):
+        turns = pairwise([0, *(sample for sample, _ in swaps), samples])
+        for graph, (begin, end) in zip([self, *(graph for _, graph in swaps)], turns):
             for start in range(begin, end, block):
                 count = min(block, end - start)
                 signals[: len(inputs), past : past + count] = inputs[:, start : start + count]
@@ -163,15 +163,25 @@ class Wiring(Generic[OpT]):
                 signals[made, now] = op.apply(x >> drop if x.dtype.kind == "i" else x)
 
     def _run_chunks(self, signals: Array, numbers: Sequence[int], begin: int, end: int) -> None:
-        for start in range(begin, end, _CHUNK):
-            span = slice(start, min(start + _CHUNK, end))
+        for span in spans(begin, end):
             for i in numbers:
                 signals[self.made_by(i), span] = self.ops[i].apply(read(signals, self.ops[i].operands, span))
+
+
+def spans(begin: int, end: int) -> list[slice]:
+    """That stretch of time, in pieces that stay in cache."""
+    return [slice(start, min(start + _CHUNK, end)) for start in range(begin, end, _CHUNK)]
 
 
 def read(signals: Array, operands: Array, span: slice | None = None) -> Array:
     """The operands' values as (operands, time), over `span` or the whole stream."""
     begin, end = (span.start, span.stop) if span else (0, signals.shape[1])
+    if begin >= operands[:, DELAY].max(initial=0) and end > begin:
+        stretches = np.lib.stride_tricks.sliding_window_view(signals, end - begin, axis=1)
+        values = stretches[operands[:, SIGNAL], begin - operands[:, DELAY]]
+        if operands[:, DROP].any():
+            values >>= operands[:, DROP, None].astype(values.dtype)
+        return values
     values = np.zeros((len(operands), end - begin), signals.dtype)
     for row, (signal, delay, drop) in zip(values, operands.tolist()):
         known = signals[signal, max(begin - delay, 0) : max(end - delay, 0)]

@@ -7,12 +7,13 @@ import numpy as np
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.builder import FixedBuilder, SumT
 from fdgen.analyzer.fixed.graph import WORD_MAX, WORD_MIN, FixedOp
-from fdgen.analyzer.fixed.wiring import SIGNAL, read, read_at
+from fdgen.analyzer.fixed.wiring import SIGNAL, read, read_at, spans
 from fdgen.analyzer.quantise.allocation import Formats
 from fdgen.analyzer.quantise.formats import DoesNotFit, code_bounds
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.real import Multiply
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
+from fdgen.analyzer.quantise.thinning import importance_sample
 
 _LONG_FILTER_SAMPLES = 8192  # empirical: more take longer, and give a slightly better fit
 
@@ -31,24 +32,38 @@ class Draft:
         rows = graph.signal_count + factors + len(graph.fed_back)  # each factor may get a rounded copy
         self._codes = np.zeros((rows, sensitivity.signals.shape[1]), np.int16)
         self._codes[: graph.starts[0]] = sensitivity.data.codes
+        self._spans = spans(0, self._codes.shape[1])
         self._expect_feedback(graph.fed_back)
         self._is_read = np.zeros(graph.signal_count, bool)
         self._is_read[np.concatenate([stage.operands[:, SIGNAL] for stage in graph.ops])] = True
-        self._sample = _importance_sample(sensitivity.data.weights) if graph.has_long_filter else None
+        weights = sensitivity.data.weights
+        is_sampled = graph.has_long_filter and len(weights) > _LONG_FILTER_SAMPLES
+        self._sample = importance_sample(weights, _LONG_FILTER_SAMPLES) if is_sampled else None
 
     def add(self, op: FixedOp, names: Sequence[int] = ()) -> Array:
         """`FixedBuilder.add`, which also runs the op unless no stage will read its codes."""
         numbers = self.builder.add(op, names)
         if not names or self._is_read[names].any():
-            self._codes[numbers] = op.apply(read(self._codes, op.operands))
+            for span in self._spans:
+                self._codes[numbers, span] = op.apply(read(self._codes, op.operands, span))
         return numbers
 
     def codes(self, operands: Array) -> Array:
         """(operands, samples), over the samples to which weights are fitted."""
         data = self.sensitivity.data
         if self._sample is None:
-            return read(self._codes, operands)[:, data.valid].astype(float)
-        return read_at(self._codes, operands, data.rows[self._sample]).astype(float)
+            return data.counted(read(self._codes, operands))
+        return read_at(self._codes, operands, data.rows[self._sample])
+
+    def means(self, operands: Array, index: int) -> Array:
+        """Of those codes, with a stage's emphasis."""
+        rows, emphasis = self.sensitivity.data.rows, self.emphasis(index)
+        rows = rows if self._sample is None else rows[self._sample]
+        weights = np.bincount(rows, emphasis / len(rows), self._codes.shape[1])
+        parts = [
+            np.einsum("ot,t->o", read(self._codes, operands, span), weights[span]) for span in self._spans
+        ]
+        return np.sum(parts, axis=0)
 
     def totals(self, index: int) -> Array:
         """What an affine stage's sums should be, over the same samples."""
@@ -80,13 +95,3 @@ class Draft:
         low, high = code_bounds(self.formats.limit[signals], step, self.platform)
         rounded = np.round(self.sensitivity.signals[signals] / step[:, None])
         self._codes[self.builder.expect(signals, low, high)] = np.clip(rounded, low[:, None], high[:, None])
-
-
-def _importance_sample(weights: Array) -> Array | None:
-    """Samples from all over the data, each with a chance that follows the root of its weight; None for all."""
-    if len(weights) <= _LONG_FILTER_SAMPLES:
-        return None
-    chances = np.cumsum(np.sqrt(weights))
-    return np.searchsorted(
-        chances, (np.arange(_LONG_FILTER_SAMPLES) + 0.5) / _LONG_FILTER_SAMPLES * chances[-1]
-    )

@@ -28,6 +28,8 @@ from fdgen.analyzer.quantise.real import NEXT_TO_NOTHING, Multiply, RealGraph, R
 MAX_WEIGHTS = 250_000
 _LINEAR_OPS = ("add", "sub", "sum", "gather", "real", "imag", "complex")
 _NAMED_LAYERS = 4  # at most, in the name of a stage that merges several
+# Derivatives in terms of the value, for the curves of recurrent layers. Others are found by differences.
+_SLOPES: dict[str, Callable[[Array], Array]] = {"tanh": lambda y: 1 - y * y, "sigmoid": lambda y: y - y * y}
 _PLAIN = Platform(hardware=False)
 
 
@@ -214,7 +216,12 @@ class _Flattener:
 
     def _curve(self, node: Node, x: Node) -> Form:
         function, args = CURVES[node.attrs["name"]], node.attrs["args"]
-        return self._activated(node, x, curve=lambda values: function(values, *args))
+        return self._activated(
+            node,
+            x,
+            curve=lambda values: function(values, *args),
+            slope_at_value=_SLOPES.get(node.attrs["name"]),
+        )
 
     def _activated(self, node: Node, x: Node, **activation: Any) -> Form:
         numbers = self.signals.affine(self._parts(x), node.layer, loadable=self._is_loadable(x), **activation)

@@ -13,6 +13,7 @@ from fdgen.analyzer.quantise.pruning import prune
 from fdgen.analyzer.quantise.real import RealGraph
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
 from fdgen.analyzer.quantise.task import Task
+from fdgen.analyzer.quantise.thinning import rewired, thinned
 from fdgen.analyzer.quantise.tuning import tune
 
 _GROWTH = 1.8  # of the price, each round
@@ -22,11 +23,9 @@ _SPENT = 0.7  # the share of the budget that pruning may take; rounding needs th
 _WORTH_TUNING = 0.1  # the share of the budget that pruning may spend between two tunings
 _TUNING_WORK = 6e7  # signals x samples x steps, each round
 _TUNING_STEPS = 10, 100  # the least and the most
-_BRIEF_STEPS, _BRIEF_SAMPLES, _BRIEF_SAMPLES_PER_WEIGHT = (
-    8,
-    8192,
-    10,
-)  # where the target asks for brief tuning
+# Where the target asks for brief tuning:
+_BRIEF_STEPS = 8
+_BRIEF_SAMPLES, _BRIEF_SAMPLES_PER_OPERAND = 8192, 32  # at least; the latter of the widest stage
 
 
 def can_prune(graph: RealGraph, platform: Platform) -> bool:
@@ -36,16 +35,17 @@ def can_prune(graph: RealGraph, platform: Platform) -> bool:
 
 def prune_iteratively(task: Task, graph: RealGraph, price: float, platform: Platform) -> list[RealGraph]:
     """Graphs that leave some of the budget, the smallest last. They imitate `graph`, or aim at `task.ideal`."""
-    data, is_retraining = task.data, task.ideal is not None
+    whole, data, is_retraining = graph, task.data, task.ideal is not None
     if not can_prune(graph, platform) or (graph.has_long_filter and not is_retraining):
         return []
     is_brief = platform.target.effort.brief_tuning and not is_retraining
     if is_brief:
-        data = data.thinned(max(_BRIEF_SAMPLES, _BRIEF_SAMPLES_PER_WEIGHT * graph.weight_count), graph.memory)
+        widest = max(len(stage.operands) for stage in graph.ops)
+        graph, data = thinned(graph, data, max(_BRIEF_SAMPLES, _BRIEF_SAMPLES_PER_OPERAND * widest))
     sensitivity = Sensitivity(graph, data)
     metric = copy(sensitivity.metric)
     metric.target = metric.target if task.ideal is None else task.ideal
-    floor = metric.distortion(sensitivity.signals)[0]
+    floor = metric.value(sensitivity.signals)
     steps = (
         _BRIEF_STEPS
         if is_brief
@@ -53,7 +53,7 @@ def prune_iteratively(task: Task, graph: RealGraph, price: float, platform: Plat
     )
 
     def spent(candidate: Sensitivity) -> float:
-        return (metric.distortion(candidate.signals)[0] - floor) / task.allowance
+        return (metric.value(candidate.signals) - floor) / task.allowance
 
     graphs: list[RealGraph] = []
     tuned_at, overshoots = -np.inf if is_retraining else 0.0, 0
@@ -65,12 +65,13 @@ def prune_iteratively(task: Task, graph: RealGraph, price: float, platform: Plat
             trial = Sensitivity(pruned, data, metric)
             if needs_tuning := spent(trial) > tuned_at + _WORTH_TUNING:
                 trial = Sensitivity(tune(trial, steps), data, metric)
-            if (task.pruning_loss(trial.graph) / task.budget if task.pruning_loss else spent(trial)) > _SPENT:
+            smaller = rewired(trial.graph, whole)
+            if (task.pruning_loss(smaller) / task.budget if task.pruning_loss else spent(trial)) > _SPENT:
                 if graphs and overshoots:
                     break
                 price, overshoots = price / (np.sqrt(_GROWTH) if graphs else _RETREAT), len(graphs)
                 continue
             sensitivity, tuned_at = trial, spent(trial) if needs_tuning else tuned_at
-            graphs.append(sensitivity.graph)
+            graphs.append(smaller)
         price *= _GROWTH
     return graphs

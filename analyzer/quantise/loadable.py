@@ -16,6 +16,7 @@ from fdgen.analyzer.fixed.graph import (
     Loadable,
 )
 from fdgen.analyzer.quantise.formats import MAX_SHIFT, STEPS_PER_NOISE, DoesNotFit, bit_lengths, unclamped
+from fdgen.analyzer.quantise.moments import mean_of
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.real import Affine
 from fdgen.analyzer.quantise.rounding import Multiples
@@ -124,6 +125,6 @@ def load_weights(op: Dot, stage: Affine, x: Array, target: Array, emphasis: Arra
         np.ones((_TRIALS, op.width)), rows, lambda at, _: Multiples(np.ones(at.shape), most)
     )
     weights = frozen + trials[cost.argmin(axis=0), np.arange(op.width)].astype(np.int64)
-    bias = corrected_bias(goal - weights @ x, emphasis)
+    bias = corrected_bias(mean_of(goal, emphasis) - weights @ mean_of(x, emphasis))
     held = np.clip(bias, *op.bias_bounds)
     return replace(op, weights=weights, requant=replace(op.requant, bias=held)), bool((held == bias).all())

@@ -13,6 +13,7 @@ from fdgen.analyzer.quantise.allocation import is_uniform
 from fdgen.analyzer.quantise.draft import Draft
 from fdgen.analyzer.quantise.formats import DoesNotFit, balanced_step, bit_lengths, unclamped
 from fdgen.analyzer.quantise.loadable import Demand, load_weights, loadable_dot
+from fdgen.analyzer.quantise.moments import mean_of
 from fdgen.analyzer.quantise.real import Affine
 from fdgen.analyzer.quantise.sums import Request, exact_drops, fit_sum
 from fdgen.analyzer.quantise.tables import Domain, choose_domain
@@ -60,14 +61,14 @@ def _table_domain(draft: Draft, stage: Affine, index: int) -> Domain:
     low, high = draft.builder.ranges(draft.builder.operands(stage.operands))
     reach = size @ np.maximum(-low, high) + np.abs(stage.bias)
     finest = _TABLE_MARGIN * np.maximum(largest / WORD_MAX, reach / SUM_MAX)
-    x, weight = sensitivity.totals[index], sensitivity.importance[made] / draft.price
+    x, weight = sensitivity.totals[index], sensitivity.importance[made]
     step = balanced_step(sensitivity.total_gain[index] / draft.price, 1.0)
     least, greatest = draft.bounds(made)
     bits = bit_lengths(greatest - least)
     if not is_uniform(draft.graph, index, platform):
-        return choose_domain(stage.curve, x, weight, step, bits, platform, finest, lead=largest)
+        return choose_domain(stage.curve, x, weight, draft.price, step, bits, platform, finest, lead=largest)
     growth = 2**platform.headroom if platform.loadable else 1.0
-    pooled = x.reshape(1, -1), weight.reshape(1, -1), step.min(keepdims=True) / growth, bits[:1]
+    pooled = x.reshape(1, -1), weight.reshape(1, -1), draft.price, step.min(keepdims=True) / growth, bits[:1]
     return choose_domain(stage.curve, *pooled, platform, finest.max(), growth).repeated(len(x))
 
 
@@ -78,7 +79,7 @@ def _request(draft: Draft, stage: Affine, index: int, domain: Domain | None) -> 
     # A held term stays exact only if a shift takes it from its own step to the result's.
     is_shift = np.frexp(np.abs(weights) / formats.step[made, None] + (weights == 0))[0] == 0.5
     exact, x = sensitivity.held(stage) & is_shift.all(axis=0), draft.codes(operands)
-    rest = draft.totals(index) - weights[:, exact] @ x[exact]
+    rest = draft.totals(index) - weights[:, exact] @ x[exact] if exact.any() else draft.totals(index)
     request = Request(
         operands[~exact],
         *draft.builder.ranges(operands[~exact]),
@@ -109,8 +110,8 @@ def _constant_sum(
     weights = np.hstack([fitted.weights, np.round(kept * 2.0**drops / unit)])
     if np.abs(weights).max(initial=0) > WORD_MAX:
         raise DoesNotFit
-    goal = (draft.totals(index) - _origin(domain, fitted.step)[:, None]) / unit
-    bias = corrected_bias(goal - weights @ draft.codes(operands), draft.emphasis(index))
+    goal = (mean_of(draft.totals(index), draft.emphasis(index)) - _origin(domain, fitted.step)) / fitted.unit
+    bias = corrected_bias(goal - weights @ draft.means(operands, index))
     if not domain:
         draft.formats.step[draft.graph.made_by(index)] = fitted.step
     return Dot(stage.layer, operands, weights.astype(np.int64), unclamped(bias, fitted.shift))

@@ -4,7 +4,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.graph import Dot, Product
-from fdgen.analyzer.fixed.wiring import SIGNAL, read
+from fdgen.analyzer.fixed.wiring import SIGNAL
 from fdgen.analyzer.quantise.draft import Draft
 from fdgen.analyzer.quantise.formats import MAX_SHIFT, balanced_step, bit_lengths, unclamped
 from fdgen.analyzer.quantise.real import Multiply
@@ -38,10 +38,8 @@ def _factor_drops(draft: Draft, stage: Multiply, made: slice) -> Array:
         return needed
     # A factor's error is scaled by its partner. One that several products share is rounded once for them all.
     _, which = np.unique(stage.operands, axis=0, return_inverse=True)
-    partners = np.roll(
-        read(sensitivity.signals, stage.operands)[:, sensitivity.data.valid], stage.width, axis=0
-    )
-    gain = (np.tile(sensitivity.importance[made], (2, 1)) * partners**2).mean(axis=1)
+    partners = sensitivity.operands(stage).reshape(2, stage.width, -1)[::-1]
+    gain = (sensitivity.importance[made] * partners**2).mean(axis=2).ravel().astype(float)
     gain *= 1 + (which == np.roll(which, stage.width))  # a square doubles its factor's error
     step = balanced_step(np.bincount(which, gain) + LEAST_GAIN, draft.price * bit_area * np.bincount(which))
     wanted = np.round(np.log2(step[which] / draft.formats.step[stage.operands[:, SIGNAL]]))

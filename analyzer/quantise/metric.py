@@ -29,28 +29,33 @@ class Metric:
             and len(last.operands) > 1
         ):
             self.scored = last.operands[:, SIGNAL]
-            scores = signals[self._places]
+            scores = self._scored(signals)
             second, first = np.partition(scores, -2, axis=0)[-2:]
             softness = max(float(np.quantile(first - second, _CLOSE_CALLS)), 1e-9 * scores.std() + 1e-30) / 2
             shares = np.exp((scores - first) / softness)
             self.contention = shares / shares.sum(axis=0)
             self.weights = np.sqrt(self.contention) / softness
         self.weights = self.weights * np.sqrt(sample_weights)
-        self.target = signals[self._places]
+        self.target = self._scored(signals)
 
-    @property
-    def _places(self) -> tuple[Array, ...]:
-        return np.ix_(self.scored, self.rows)
+    def _scored(self, signals: Array) -> Array:
+        return signals[self.scored].take(self.rows, axis=1).astype(float, copy=False)
+
+    def _error(self, signals: Array) -> Array:
+        error = self._scored(signals) - self.target
+        if self.contention is not None:
+            error -= (self.contention * error).sum(axis=0)
+        return error * self.weights
+
+    def value(self, signals: Array) -> float:
+        error = self._error(signals)
+        return float(np.vdot(error, error)) / error.shape[1]
 
     def distortion(self, signals: Array) -> tuple[float, Array]:
         """Its value, and its derivative by every signal."""
-        error = signals[self._places] - self.target
-        if self.contention is not None:
-            error = error - (self.contention * error).sum(axis=0)
-        error = error * self.weights
-        return float(np.vdot(error, error)) / error.shape[1], self._spread(
-            error * (2 / error.shape[1]), signals
-        )
+        error = self._error(signals)
+        samples = error.shape[1]
+        return float(np.vdot(error, error)) / samples, self._spread(error * (2 / samples), signals)
 
     def probe(self, signals: Array) -> Array:
         """Random signs, weighted so that the mean squared gradient of each signal is its error gain."""
@@ -60,6 +65,7 @@ class Metric:
         values = weighted * self.weights
         if self.contention is not None:
             values = values - self.contention * values.sum(axis=0)
-        seed = np.zeros_like(signals)
-        seed[self._places] = values
+        seed = np.zeros(signals.shape, signals.dtype)
+        for signal, row in zip(self.scored, values):
+            seed[signal][self.rows] = row
         return seed

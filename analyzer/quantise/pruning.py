@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.fixed.wiring import SIGNAL, read
+from fdgen.analyzer.fixed.wiring import SIGNAL
 from fdgen.analyzer.quantise.formats import balanced_step
 from fdgen.analyzer.quantise.platform import Platform
-from fdgen.analyzer.quantise.real import Affine, Multiply, RealGraph
+from fdgen.analyzer.quantise.real import Affine, Multiply, RealGraph, Stage
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
 from fdgen.analyzer.quantise.targets import SIGNAL_AREA, Target
-from fdgen.analyzer.quantise.weights import Regression, row_covariances
+from fdgen.analyzer.quantise.weights import for_each_row, standardised
 
 # Both are empirical.
 _MAX_WORK = 1e9  # rows x columns^3 of a stage that is pruned; a larger one would take too long
@@ -38,13 +38,13 @@ class Surgeon:
         slack = np.abs(np.diagonal(self.inverse, axis1=1, axis2=2))
         return np.where(self.present, self.weights**2 / slack, np.inf)
 
-    def group_saliency(self, columns: Array) -> float:
-        """The cost of removing these columns from every row."""
+    def group_saliency(self, columns: Array) -> Array:
+        """The cost of removing these columns from every row. Further axes before the last list several groups."""
         present = self.present[:, columns]
         part = self.weights[:, columns] * present
-        block = self.inverse[:, columns[:, None], columns] * (present[:, :, None] & present[:, None, :])
-        block = block + np.eye(len(columns)) * ~present[:, :, None]
-        return float(np.sum(part * np.linalg.solve(block, part[..., None])[..., 0]))
+        block = self.inverse[:, columns[..., None], columns[..., None, :]]
+        block = np.where(present[..., None] & present[..., None, :], block, np.eye(columns.shape[-1]))
+        return np.sum(part * _solved(block, part), axis=(0, -1))
 
     def remove(self, rows: Array, columns: Array) -> None:
         """One weight from each of these rows."""
@@ -56,13 +56,20 @@ class Surgeon:
 
     def remove_groups(self, groups: list[tuple[Array, float]]) -> None:
         """Greedily, while some group of columns costs less than the area that it saves."""
-        while groups := [(columns, area) for columns, area in groups if self.present[:, columns].any()]:
-            ratio, best = min(
-                (self.group_saliency(columns) / area, n) for n, (columns, area) in enumerate(groups)
-            )
-            if ratio >= 1:
+        sizes, areas = (
+            np.array([len(columns) for columns, _ in groups]),
+            np.array([area for _, area in groups]),
+        )
+        alike = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+        batches = [(numbers, np.array([groups[n][0] for n in numbers])) for numbers in alike]
+        while groups:
+            ratios = np.full(len(groups), np.inf)
+            for numbers, columns in batches:
+                if (left := self.present.any(axis=0)[columns].any(axis=1)).any():
+                    ratios[numbers[left]] = self.group_saliency(columns[left]) / areas[numbers[left]]
+            if not ratios.min() < 1:
                 break
-            for column in groups[best][0]:
+            for column in groups[ratios.argmin()][0]:
                 rows = np.flatnonzero(self.present[:, column])
                 self.remove(rows, np.full(len(rows), column))
 
@@ -75,6 +82,17 @@ class Surgeon:
             self.remove(rows, ratios.argmin(axis=1)[rows])
 
 
+def _solved(matrices: Array, vectors: Array) -> Array:
+    """`numpy.linalg.solve`, which is slow for a great many systems of one or two unknowns."""
+    if vectors.shape[-1] == 1:
+        return vectors / matrices[..., 0]
+    if vectors.shape[-1] > 2:
+        return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+    (a, b), (c, d), (u, v) = *np.moveaxis(matrices, (-2, -1), (0, 1)), np.moveaxis(vectors, -1, 0)
+    second = (v - c / a * u) / (d - c / a * b)
+    return np.stack([(u - b * second) / a, second], axis=-1)
+
+
 def prune(sensitivity: Sensitivity, price: float, platform: Platform) -> RealGraph:
     """The same signals with fewer weights; those that remain make up for the rest as far as they can."""
     graph, stages, target = sensitivity.graph, list(sensitivity.graph.ops), platform.target
@@ -84,18 +102,20 @@ def prune(sensitivity: Sensitivity, price: float, platform: Platform) -> RealGra
         if isinstance(stage, Affine)
     }
     owned = _signal_areas(sensitivity, areas, price)
+    readers = _readers(graph)
     for index in reversed(areas):
         stage, made = stages[index], graph.made_by(index)
         assert isinstance(stage, Affine)
         if stage.loadable:
             continue
-        readers = _readers(replace(graph, ops=tuple(stages)))
         stage = replace(stage, weights=stage.weights * (readers[made, None] > 0))
         if stage.weights.size * stage.weights.shape[1] ** 2 <= _MAX_WORK:
             groups = _groups(stage, areas[index], owned * (readers == 1), target)
             stage = _pruned(
                 sensitivity, index, stage, price, groups, areas[index] * target.prunes_single_weights
             )
+        readers[_signals_read(stages[index])] -= 1
+        readers[_signals_read(stage)] += 1
         stages[index] = stage
     return replace(graph, ops=tuple(stages))
 
@@ -142,9 +162,13 @@ def _readers(graph: RealGraph) -> Array:
     counts = np.zeros(graph.signal_count, int)
     counts[graph.output_signals] = 1
     for stage in graph.ops:
-        used = stage.weights.any(axis=0) if isinstance(stage, Affine) else slice(None)
-        counts[np.unique(stage.operands[used, SIGNAL])] += 1
+        counts[_signals_read(stage)] += 1
     return counts
+
+
+def _signals_read(stage: Stage) -> Array:
+    used = stage.weights.any(axis=0) if isinstance(stage, Affine) else slice(None)
+    return np.unique(stage.operands[used, SIGNAL])
 
 
 def _groups(stage: Affine, areas: Array, owned: Array, target: Target) -> list[tuple[Array, float]]:
@@ -164,21 +188,13 @@ def _pruned(
     areas: Array,
 ) -> Affine:
     """First the groups go, then single weights, which save `areas`. The bias takes up the change in the mean."""
-    x = read(sensitivity.signals, stage.operands)[:, sensitivity.data.valid]
-    size = x.std(axis=1) + 1e-30
+    mean, size, covariance = standardised(sensitivity.operands(stage), sensitivity.emphasis[index], _DAMPING)
     free = ~sensitivity.held(stage)
     present = (stage.weights != 0) & free
-    covariance = Regression.covariance_of(x / size[:, None], sensitivity.emphasis[index], _DAMPING)
-    inverse = (
-        np.linalg.inv(row_covariances(covariance, present))
-        * (price / sensitivity.total_gain[index])[:, None, None]
-    )
+    inverse = for_each_row(np.linalg.inv, covariance, present)
+    inverse *= (price / sensitivity.total_gain[index])[:, None, None]
     surgeon = Surgeon(stage.weights * size, present, inverse)
     surgeon.remove_groups(groups)
     surgeon.remove_weights(areas)
     kept = np.where(free, surgeon.weights * surgeon.present / size, stage.weights)
-    return replace(
-        stage,
-        weights=kept,
-        bias=stage.bias + (stage.weights - kept) @ (x @ sensitivity.emphasis[index]) / x.shape[1],
-    )
+    return replace(stage, weights=kept, bias=stage.bias + (stage.weights - kept) @ mean)

@@ -1,6 +1,6 @@
 """The real graph: the float model, flattened into the stages that a fixed graph has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -17,6 +17,9 @@ _SETTLED = 1e-7  # of a signal's peak: far below one count of a 16-bit word
 _MAX_SWEEPS = 24  # samples through which a gradient follows feedback: truncated backpropagation through time
 _SLOPE_REACH = 0.01  # of its input's deviation, either side, over which a curve's slope is taken
 _SLOPE_REACH_TO_ZERO = 0.1  # at most, of the way to zero, for an input that is never negative
+_SLOPE_PROBES = 1024  # samples that give that deviation, at least
+_SINGLE_ERROR = 0.02  # counts by which single precision may move an output
+_SINGLE_PEAKS = 1e-8, 1e8  # within which the squares of signals and of their gradients fit single precision
 _LONG_FILTER = 192  # taps
 
 NEXT_TO_NOTHING = 1e-20  # stands for a loadable weight of zero, which would count as absent
@@ -36,6 +39,9 @@ class Affine:
     loadable: bool = False
     spares_multipliers: bool = False
     is_output_filter: bool = False  # see `Platform.output_filters`
+    slope_at_value: Callable[[Array], Array] | None = (
+        None  # the curve's derivative, where its value tells that
+    )
 
     @property
     def plain_terms(self) -> Array:
@@ -53,24 +59,39 @@ class Affine:
         return not self.curve and self.low == -np.inf and self.high == np.inf
 
     def total(self, x: Array) -> Array:
-        return self.weights @ x + self.bias[:, None]
+        """In the precision of the operands, if that is single."""
+        precision = np.float32 if x.dtype == np.float32 else np.float64
+        total = self.weights.astype(precision, copy=False) @ x
+        total += self.bias.astype(precision, copy=False)[:, None]
+        return total
 
     def activate(self, total: Array) -> Array:
-        return self.curve(total) if self.curve else np.minimum(np.maximum(total, self.low), self.high)
+        if self.curve:
+            return self.curve(total)
+        return total if self.is_linear else total.clip(float(self.low), float(self.high))
 
     def apply(self, x: Array) -> Array:
         return self.activate(self.total(x))
 
-    def slope(self, total: Array) -> Array:
+    def slope(self, value: Array, totals: Callable[[], Array]) -> Array:
+        """Of the activation, where it gave `value`. The totals are asked for only if that does not tell."""
         if not self.curve:
-            return ((total > self.low) & (total < self.high)).astype(float)
+            return (value > float(self.low)) & (value < float(self.high))
+        if self.slope_at_value:
+            return self.slope_at_value(value)
+        total = totals()
         # A wide difference, so that a step is seen to depend on its input.
-        reach = _SLOPE_REACH * total.std(axis=1, keepdims=True) + 1e-12
-        if total.min() >= 0:  # roots and reciprocals: stay on their side of zero
+        precision, low, high = total.dtype, total.min(axis=1, keepdims=True), total.max(axis=1, keepdims=True)
+        some = total[:, :: max(1, total.shape[1] // _SLOPE_PROBES)]
+        reach = _SLOPE_REACH * some.std(axis=1, keepdims=True) + 1e-12
+        if low.min() >= 0:  # roots and reciprocals: stay on their side of zero
             reach = np.minimum(reach, _SLOPE_REACH_TO_ZERO * total + 1e-12)
-        if (np.abs(total).max(axis=1, keepdims=True) < _SINGLE_RANGE * reach).all():
-            total, reach = total.astype(np.float32), reach.astype(np.float32)  # several times as quick
-        return (self.curve(total + reach) - self.curve(total - reach)) / (2 * reach.astype(float))
+        # Single precision is several times as quick.
+        working = np.float32 if (np.maximum(-low, high) < _SINGLE_RANGE * reach).all() else np.float64
+        total, reach = total.astype(working, copy=False), reach.astype(working, copy=False)
+        rise = (self.curve(total + reach) - self.curve(total - reach)).astype(precision, copy=False)
+        rise *= 0.5 / reach.astype(precision, copy=False)
+        return rise
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,33 +160,75 @@ class RealGraph(Wiring[Stage]):
         fits = (n for n in _SETTLINGS if (np.abs(self.run(inputs, float, n) - exact) <= tolerance).all())
         return next(fits, 0)
 
+    def precision(self, inputs: Array) -> type:
+        """Single, which is several times as quick, if on these inputs it is as good as double to a 16-bit word."""
+        exact = self.run(inputs, float)
+        peaks = np.maximum.reduceat(np.abs(exact).max(axis=1), [0, *self.starts[:-1]])
+        if not ((peaks == 0) | ((peaks > _SINGLE_PEAKS[0]) & (peaks < _SINGLE_PEAKS[1]))).all():
+            return float
+        scales = np.array([port.scale for port in self.outputs for _ in port.signals])
+        error = self.run(inputs, np.float32)[self.output_signals] - exact[self.output_signals]
+        return np.float32 if (np.sqrt(np.mean(error**2, axis=1)) * scales <= _SINGLE_ERROR).all() else float
+
     def gradients(
-        self, signals: Array, seed: Array, visit: Callable[[int, Array, Array], None] | None = None
+        self,
+        signals: Array,
+        seed: Array,
+        visit: Callable[[int, Array, Array], None] | None = None,
+        slopes: Mapping[int, Array] | None = None,
     ) -> Array:
-        """The derivative of `sum(seed * signals)` by each signal at each time.
+        """The derivative of `sum(seed * signals)` by each signal at each time. It may take the place of `seed`.
 
         `visit` is shown each affine stage's number, its operands, and the derivative by its totals.
+        `slopes` are those of the stages' activations, where they are known already.
         """
-        pending, total = seed.copy(), np.zeros_like(seed)
-        for _ in range(_MAX_SWEEPS if self.phases[1] else 1):
-            for index in reversed(range(len(self.ops))):
-                stage, made = self.ops[index], self.made_by(index)
-                x, arrived = read(signals, stage.operands), pending[made].copy()
-                total[made] += arrived
-                pending[made] = 0
-                if isinstance(stage, Affine):
-                    arrived *= stage.slope(stage.total(x))
-                    if visit:
-                        visit(index, x, arrived)
-                    inner = (
-                        stage.operands[:, SIGNAL] >= self.starts[0]
-                    )  # no use is made of the inputs' gradients
-                    _send_back(pending, stage.operands[inner], stage.weights.T[inner] @ arrived)
-                elif isinstance(stage, Multiply):
-                    _send_back(
-                        pending, stage.operands, np.tile(arrived, (2, 1)) * np.roll(x, stage.width, axis=0)
-                    )
-        return total + pending
+        before, inside, after = self.phases
+        known, pending = dict(slopes or {}), seed
+        totals = {index: np.zeros_like(seed[self.made_by(index)]) for index in inside}
+
+        def slope(index: int, stage: Affine, x: Array | None) -> Array:
+            if index in known:
+                return known[index]
+            found = stage.slope(
+                signals[self.made_by(index)],
+                lambda: stage.total(read(signals, stage.operands) if x is None else x),
+            )
+            return known.setdefault(index, found) if index in totals else found
+
+        def pass_back(index: int, arrived: Array, x: Array | None) -> None:
+            stage = self.ops[index]
+            if isinstance(stage, Affine):
+                arrived = arrived if stage.is_linear else arrived * slope(index, stage, x)
+                if visit and x is not None:
+                    visit(index, x, arrived)
+                inner = stage.operands[:, SIGNAL] >= self.starts[0]  # the inputs' gradients are of no use
+                _send_back(
+                    pending, stage.operands[inner], stage.weights.T[inner].astype(seed.dtype) @ arrived
+                )
+            elif isinstance(stage, Multiply):
+                factors = read(signals, stage.operands).reshape(2, stage.width, -1)
+                _send_back(pending, stage.operands, (factors[::-1] * arrived).reshape(2 * stage.width, -1))
+
+        def shown(index: int) -> Array | None:
+            stage = self.ops[index]
+            return read(signals, stage.operands) if visit and isinstance(stage, Affine) else None
+
+        for index in reversed(after):
+            pass_back(index, pending[self.made_by(index)], shown(index))
+        for _ in range(_MAX_SWEEPS):
+            for index in reversed(inside):
+                arrived = pending[self.made_by(index)].copy()
+                pending[self.made_by(index)] = 0
+                totals[index] += arrived
+                pass_back(index, arrived, None)
+        for index, total in totals.items():
+            pending[self.made_by(index)] += total
+            if visit and isinstance(stage := self.ops[index], Affine):
+                x = read(signals, stage.operands)
+                visit(index, x, total * slope(index, stage, x))
+        for index in reversed(before):
+            pass_back(index, pending[self.made_by(index)], shown(index))
+        return pending
 
 
 def _send_back(pending: Array, operands: Array, gradients: Array) -> None:

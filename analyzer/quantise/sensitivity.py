@@ -7,7 +7,7 @@ signals at once, as Hutchinson's estimator does a trace.
 The constants are empirical. The floors spend bits on what the calibration data does not show.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,18 +15,20 @@ import numpy as np
 from fdgen.analyzer.arrays import Array, evenly, with_history
 from fdgen.analyzer.fixed.wiring import SIGNAL, read
 from fdgen.analyzer.quantise.metric import Metric
-from fdgen.analyzer.quantise.real import Affine, RealGraph
+from fdgen.analyzer.quantise.real import Affine, RealGraph, Stage
 
-LIMITS = 2.0 ** (np.arange(12, -29, -1) / 4)  # where to saturate: quarter bits from 8 to 1/128 times the peak
+_LIMITS_PER_BIT = 4
+LIMITS = 2.0 ** (
+    np.arange(12, -29, -1) / _LIMITS_PER_BIT
+)  # where to saturate: from 8 to 1/128 times the peak
 LEAST_GAIN = 1e-60  # only keeps a division finite
 
 # The size of the calibration data trades time and memory for the chance of missing a peak.
 MAX_SAMPLES, _MIN_SAMPLES = 32768, 1024
 _MAX_VALUES = 30_000_000  # signals times samples held at once
-_RUN, _RUN_MEMORIES = (
-    64,
-    4,
-)  # thinned data keeps runs of at least so many samples, and times the graph's memory
+_WORTH_SINGLE = 200_000  # signals times samples; fewer are quick enough in double precision
+_PROBES, _RUN = 256, 64  # samples on which single precision is tried, in runs of so many
+_AT_ONCE = 1 << 17  # values that stay in cache
 _RARE = 0.1  # a sample weight below this marks an extreme
 
 # Floors.
@@ -65,11 +67,9 @@ class Calibration:
     def weights(self) -> Array:
         return np.ones(len(self.rows)) if self.sample_weights is None else self.sample_weights
 
-    def thinned(self, most: int, memory: int) -> "Calibration":
-        """Runs from all over the data, for a graph that looks `memory` samples back."""
-        places = evenly(np.arange(len(self.rows)), most, max(_RUN, _RUN_MEMORIES * memory))
-        (kept, valid), weights = with_history(self.rows[places], memory), self.weights[places]
-        return replace(self, codes=self.codes[:, kept], valid=valid, sample_weights=weights / weights.mean())
+    def counted(self, values: Array) -> Array:
+        """The valid samples of (rows, time)."""
+        return values[:, self.valid] if isinstance(self.valid, slice) else values.take(self.rows, axis=1)
 
 
 def calibration_length(graph: RealGraph, available: int) -> int:
@@ -82,6 +82,15 @@ def input_steps(graph: RealGraph) -> Array:
     return np.array([1 / port.scale for port in graph.inputs for _ in port.signals])
 
 
+def precision(graph: RealGraph, inputs: Array) -> type:
+    """In which to run the graph on these inputs. It is tried on runs from all over, and on each input's peak."""
+    if graph.phases[1] or graph.signal_count * inputs.shape[1] < _WORTH_SINGLE:
+        return float
+    peaks = np.abs(inputs[:_PROBES]).argmax(axis=1)
+    rows = np.union1d(evenly(np.arange(inputs.shape[1]), _PROBES, _RUN), peaks)
+    return graph.precision(inputs[:, with_history(rows, graph.memory)[0]])
+
+
 class Sensitivity:
     """Float values and error gains on the calibration data.
 
@@ -91,13 +100,21 @@ class Sensitivity:
     def __init__(self, graph: RealGraph, data: Calibration, metric: Metric | None = None) -> None:
         """A graph that stands in for another is given the `metric` of that one."""
         self.graph, self.data = graph, data
-        self.signals = graph.run(data.codes * input_steps(graph)[:, None], float, settling=data.settling)
+        inputs = data.codes * input_steps(graph)[:, None]
+        self.signals = graph.run(inputs, precision(graph, inputs), settling=data.settling)
         self.metric = metric or Metric(graph, self.signals, data.rows, data.output_weights, data.weights)
-        gradients = graph.gradients(self.signals, self.metric.probe(self.signals))
-        self.values = self.signals[:, data.valid]
-        self.importance = gradients[:, data.valid] ** 2  # the gain at each sample
-        self.gain, self.peak = self.importance.mean(axis=1), np.abs(self.values).max(axis=1)
         self.totals: dict[int, Array] = {}  # each affine stage before its activation
+        slopes = {}
+        for index, stage in enumerate(graph.ops):
+            if isinstance(stage, Affine):
+                totals = stage.total(read(self.signals, stage.operands))
+                self.totals[index] = data.counted(totals)
+                slopes[index] = stage.slope(self.signals[graph.made_by(index)], totals.view)
+        gradients = graph.gradients(self.signals, self.metric.probe(self.signals), slopes=slopes)
+        self.importance = data.counted(np.square(gradients, out=gradients))  # the gain at each sample
+        del gradients
+        self.values = data.counted(self.signals)
+        self.gain, self.peak = self.importance.mean(axis=1).astype(float), _peaks(self.values)
         self.total_gain: dict[int, Array] = {}
         self.emphasis: dict[int, Array] = {}  # how much each sample matters to a stage; the mean is 1
         # Some errors cancel to first order, as in the maximum that a softmax subtracts; large ones still harm.
@@ -111,24 +128,27 @@ class Sensitivity:
             self.peak[made] = np.maximum(self.peak[made], _IDLE_PEAK * self.peak[made].max() + 1e-30)
             self.gain[made] = self._floored(self.gain[made], self.values[made])
             if isinstance(stage, Affine):
-                self._measure_affine(stage, index, made)
+                self._measure_affine(stage, index, data.counted(slopes.pop(index)))
 
-    def _measure_affine(self, stage: Affine, index: int, made: slice) -> None:
-        totals = self.totals[index] = stage.total(read(self.signals, stage.operands))[:, self.data.valid]
-        importance = self.importance[made] * stage.slope(totals) ** 2
-        self.total_gain[index] = self._floored(importance.mean(axis=1), totals)
+    def _measure_affine(self, stage: Affine, index: int, slope: Array) -> None:
+        made, totals = self.graph.made_by(index), self.totals[index]
+        importance = self.importance[made] * slope * slope
+        gain = self.total_gain[index] = self._floored(importance.mean(axis=1).astype(float), totals)
         if not stage.curve:  # a ReLU that never fires here still needs a usable step
-            self.peak[made] = np.maximum(self.peak[made], _SILENT_PEAK * np.abs(totals).max(axis=1))
-        share = (importance / self.total_gain[index][:, None]).mean(
-            axis=0
-        ) + _LEAST_EMPHASIS * self.data.weights
+            self.peak[made] = np.maximum(self.peak[made], _SILENT_PEAK * _peaks(totals))
+        share = np.einsum("st,s->t", importance, 1 / gain / len(gain)) + _LEAST_EMPHASIS * self.data.weights
         self.emphasis[index] = share / share.mean()
 
     def _floored(self, gain: Array, values: Array) -> Array:
         """A channel that the calibration data leaves idle may still matter on other data."""
+        energy = float(np.vecdot(values, values).mean()) / values.shape[1]
         return np.maximum(
-            gain, _IDLE_GAIN * np.median(gain) + self._least_harm / (np.mean(values**2) or 1.0) + LEAST_GAIN
+            gain, _IDLE_GAIN * np.median(gain) + self._least_harm / (energy or 1.0) + LEAST_GAIN
         )
+
+    def operands(self, stage: Stage) -> Array:
+        """Their values at the valid samples."""
+        return self.data.counted(read(self.signals, stage.operands))
 
     def held(self, stage: Affine) -> Array:
         """The columns whose weights must stay exactly as they are."""
@@ -136,13 +156,16 @@ class Sensitivity:
 
     @cached_property
     def spread(self) -> Array:
-        weights = self.data.weights / len(self.data.weights)
-        return np.sqrt((self.values - (self.values @ weights)[:, None]) ** 2 @ weights)
+        weights, spread = (self.data.weights / len(self.data.weights)).astype(self.values.dtype), []
+        for some in np.array_split(self.values, -(-self.values.size // _AT_ONCE)):
+            deviations = some - (some @ weights)[:, None]
+            spread.append(np.square(deviations, out=deviations) @ weights)
+        return np.sqrt(np.concatenate(spread, dtype=float))
 
     @cached_property
     def usual_peak(self) -> Array:
         """Of each signal, without the samples that stand for rare extremes."""
-        return np.abs(self.values[:, self.data.weights >= _RARE]).max(axis=1)
+        return _peaks(self.values.compress(self.data.weights >= _RARE, axis=1))
 
     @cached_property
     def from_curve(self) -> Array:
@@ -152,25 +175,51 @@ class Sensitivity:
 
     @cached_property
     def clipping(self) -> Array:
-        return np.array([self._clipping(signal) for signal in range(self.graph.signal_count)])
+        """The distortion from saturating each signal at each of LIMITS. Inputs have their formats, and get none."""
+        clipping = np.zeros((self.graph.signal_count, len(LIMITS)))
+        first, count = int(self.graph.starts[0]), max(1, _AT_ONCE // self.values.shape[1])
+        for start in range(first, len(clipping), count):
+            clipping[start : start + count] = self._clipping(slice(start, start + count))
+        return clipping
 
-    def _clipping(self, signal: int) -> Array:
-        """The distortion from saturating at each of LIMITS, with an allowance for peaks not yet seen."""
-        size, samples = np.abs(self.values[signal]), self.values.shape[1]
-        tail = np.argpartition(-size, min(_TAIL, samples) - 1)[:_TAIL]
-        excess = np.maximum(size[tail] - self.peak[signal] * LIMITS[:, None], 0)
+    def _clipping(self, some: slice) -> Array:
+        """With an allowance for peaks not yet seen."""
+        size, samples, peak = np.abs(self.values[some]), self.values.shape[1], self.peak[some, None]
+        tail = np.argpartition(-size, min(_TAIL, samples) - 1, axis=1)[:, :_TAIL]
+        size = np.take_along_axis(size, tail, axis=1).astype(float)
         # A gradient tells of small errors only: a large one may cross a threshold where the gradient is nil.
         # The rare peaks of a curve, such as a reciprocal's, are safe to cut.
-        floor = _LEAST_CLIPPING_GAIN * self.gain[signal] * self.data.weights[tail]
-        importance = self.importance[signal, tail] + floor * (not self.from_curve[signal])
-        seen = excess**2 @ importance / samples
-        top = size[tail] >= self.peak[signal] / 2
-        unseen = importance[top].mean() if top.any() else 0.0
-        # How fast the chance of a larger peak falls, from how far the peak stands above the next largest.
-        rank = min(len(tail), _RUNNERS_UP)
-        standing = (self.peak[signal] + 1e-30) / (np.partition(size[tail], -rank)[-rank] + 1e-30)
-        decay = np.clip(np.log(rank) / (np.log(standing) + 1e-9), *_TAIL_EXPONENTS)
-        allowance = _UNSEEN_EXCESS * unseen * self.peak[signal] ** 2 / samples * np.minimum(LIMITS**-decay, 1)
-        return np.where(
-            LIMITS * self.peak[signal] < size[tail].min() * (samples > _TAIL), np.inf, seen + allowance
+        floor = _LEAST_CLIPPING_GAIN * self.gain[some] * ~self.from_curve[some]
+        importance = np.take_along_axis(self.importance[some], tail, axis=1)
+        importance = importance + floor[:, None] * self.data.weights[tail]
+        seen = peak**2 * _squared_excess(size / peak, importance) / samples
+        top = size >= peak / 2
+        unseen = np.sum(importance * top, axis=1, keepdims=True) / np.maximum(
+            top.sum(axis=1, keepdims=True), 1
         )
+        # How fast the chance of a larger peak falls, from how far the peak stands above the next largest.
+        rank = min(size.shape[1], _RUNNERS_UP)
+        standing = (peak + 1e-30) / (np.partition(size, -rank, axis=1)[:, -rank, None] + 1e-30)
+        decay = np.clip(np.log(rank) / (np.log(standing) + 1e-9), *_TAIL_EXPONENTS)
+        allowance = _UNSEEN_EXCESS * unseen * peak**2 / samples * np.minimum(LIMITS**-decay, 1)
+        is_below_tail = LIMITS * peak < size.min(axis=1, keepdims=True) * (samples > _TAIL)
+        return np.where(is_below_tail, np.inf, seen + allowance)
+
+
+def _squared_excess(size: Array, weights: Array) -> Array:
+    """For each row and each of LIMITS: the weighted sum of squares of what the sizes have above that limit."""
+    # Each size is counted at the highest limit below it. At a lower one, its excess grows by the gap.
+    above = np.ceil(_LIMITS_PER_BIT * np.log2(LIMITS[0] / np.maximum(size, LIMITS[-1])))
+    place = np.clip(above, 0, len(LIMITS) - 1).astype(np.intp)
+    excess = np.maximum(size - LIMITS[place], 0)
+    place += len(LIMITS) * np.arange(len(size))[:, None]
+    count, linear, square = (
+        np.bincount(place.ravel(), terms.ravel(), len(size) * len(LIMITS)).reshape(len(size), -1)
+        for terms in (weights, weights * excess, weights * excess**2)
+    )
+    gap = np.maximum(LIMITS[:, None] - LIMITS, 0)
+    return square.cumsum(axis=1) + 2 * linear @ gap + count @ gap**2
+
+
+def _peaks(values: Array) -> Array:
+    return np.maximum(values.max(axis=1), -values.min(axis=1)).astype(float)

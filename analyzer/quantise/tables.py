@@ -83,6 +83,7 @@ def choose_domain(
     curve: Callable[[Array], Array],
     x: Array,
     weight: Array,
+    price: float,
     step: Array,
     output_bits: Array,
     platform: Platform,
@@ -90,22 +91,23 @@ def choose_domain(
     growth: float = 1.0,
     lead: Array | None = None,
 ) -> Domain:
-    """The cheapest table for inputs `x`, where an output error e costs `weight * e**2` units of area.
+    """The cheapest table for inputs `x`, where an output error e costs `weight * e**2 / price` units of area.
 
     `step` is the resolution that the inputs deserve, `finest` the most that their sum can give, and `growth` the
     factor by which they may grow. `lead` is the largest weight of each sum: where digits have a price, a step
     that makes it a shift spares an adder.
     """
-    target, tolerance = platform.target, np.sqrt(_LEVEL_COST / np.maximum(weight.mean(axis=1), LEAST_GAIN))
-    low, high = _span(curve, x * growth, tolerance)
-    if (x >= 0).all() and growth == 1:
-        high = _worthwhile_top(curve, x, weight, low, high)
+    target, mean_weight = platform.target, weight.mean(axis=1).astype(float) / price
+    least_x, greatest_x = (ends.astype(float) * growth for ends in (x.min(axis=1), x.max(axis=1)))
+    low, high = _span(curve, least_x, greatest_x, np.sqrt(_LEVEL_COST / np.maximum(mean_weight, LEAST_GAIN)))
+    if (least_x >= 0).all() and growth == 1:
+        high = _worthwhile_top(curve, x.astype(float), weight.astype(float) / price, low, high)
     step = np.maximum(step, 2 * finest)
     code_bits = np.clip(np.ceil(np.log2((high - low) / step + 1)), 1, platform.signal_bits - 1).astype(
         np.int64
     )
     stride = max(1, x.shape[1] // _PROBES)
-    x, weight = x[:, ::stride], weight[:, ::stride]
+    x, weight = x[:, ::stride].astype(float), weight[:, ::stride].astype(float) / price
     exact = curve(x)
 
     def domain(bits: Array, index_bits: Array) -> Domain:
@@ -117,12 +119,31 @@ def choose_domain(
         spare = (size - plain.step) * plain.last_code / 2 * (low < 0)
         return replace(plain, origin=np.floor((low - spare) / size) * size, step=size)
 
-    def cost(option: Domain) -> Array:
-        code = np.clip((x - option.origin[:, None]) // option.step[:, None], 0, option.last_code[:, None])
-        entry, fraction = np.divmod(code / (1 << option.fraction_bits)[:, None], 1)
-        first, rise = option.lines(curve, entry)
-        area = target.table_area(option.index_bits, option.fraction_bits, output_bits)
-        return (weight * (first + rise * fraction - exact) ** 2).mean(axis=1) + area
+    def distortion(option: Domain, some: Array) -> Array:
+        option = Domain(*(values[some] for values in vars(option).values()))
+        code = np.floor((x[some] - option.origin[:, None]) / option.step[:, None])
+        place = code.clip(0, option.last_code[:, None]) / (1 << option.fraction_bits)[:, None]
+        entry, entries = place.astype(np.intp), 1 << int(option.index_bits.max())
+        if entries < x.shape[1]:
+            lines = option.lines(curve, np.arange(entries))
+            first, rise = (values.take(entry + entries * np.arange(len(entry))[:, None]) for values in lines)
+        else:
+            first, rise = option.lines(curve, entry)
+        return np.vecdot(weight[some], (first + rise * (place - entry) - exact[some]) ** 2) / x.shape[1]
+
+    least_cost = np.full(len(x), np.inf)
+
+    def cost(option: Domain, saving: Array | float = 0.0) -> Array:
+        """Where the area alone exceeds the least cost so far, the distortion is not worked out."""
+        total = (
+            target.table_area(option.index_bits, option.fraction_bits, output_bits)
+            - saving
+            + np.zeros(len(x))
+        )
+        if (some := total < least_cost).any():
+            total[some] += distortion(option, some)
+        np.minimum(least_cost, total, out=least_cost)
+        return total
 
     least = code_bits - MAX_FRACTION_BITS
     sizes = range(target.least_index_bits, min(MAX_INDEX_BITS, int(code_bits.max())) + 1)
@@ -134,20 +155,19 @@ def choose_domain(
         shifts = [snapped(option, np.where(lead > 0, lead, option.step)) for option in options]
         options += shifts
         costs += [
-            cost(option) - target.digit_bit_area * (option.index_bits + option.fraction_bits)
+            cost(option, target.digit_bit_area * (option.index_bits + option.fraction_bits))
             for option in shifts
         ]
     best = np.argmin(costs, axis=0), np.arange(len(x))
     return Domain(*(np.array(values)[best] for values in zip(*(vars(option).values() for option in options))))
 
 
-def _span(curve: Callable[[Array], Array], x: Array, tolerance: Array) -> tuple[Array, Array]:
+def _span(curve: Callable[[Array], Array], low: Array, high: Array, tolerance: Array) -> tuple[Array, Array]:
     """The inputs seen, with a margin, less the ends over which the curve is level."""
-    low, high = x.min(axis=1), x.max(axis=1)
     margin = _SPAN_MARGIN * (high - low) + 1e-9 * np.abs(high) + 1e-20
     low = np.where(low >= 0, np.maximum(low - margin, 0), low - margin)
     grid = np.linspace(low, high + margin, _SPAN_CELLS + 1, axis=1)
-    y, rows = curve(grid), np.arange(len(x))
+    y, rows = curve(grid), np.arange(len(low))
     first = np.maximum((np.abs(y - y[:, :1]) > tolerance[:, None]).argmax(axis=1) - _SPAN_GUARD, 0)
     last = np.maximum((np.abs(y - y[:, -1:]) > tolerance[:, None])[:, ::-1].argmax(axis=1) - _SPAN_GUARD, 0)
     return grid[rows, np.minimum(first, _SPAN_CELLS - 1 - last)], grid[

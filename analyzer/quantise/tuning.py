@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.fixed.wiring import read
 from fdgen.analyzer.quantise.real import Affine, RealGraph
 from fdgen.analyzer.quantise.sensitivity import Sensitivity, input_steps
-from fdgen.analyzer.quantise.weights import Regression, row_covariances
+from fdgen.analyzer.quantise.weights import for_each_row, standardised
 from fdgen.analyzer.threads import one_thread
 
 # All are empirical.
 _MAX_WORK = 1e9  # rows x columns^3 of a stage that is tuned; a larger one would take too long
 _DAMPING = 1e-6  # of each operand's variance; more gives shorter steps where the data shows little
-_CONSTANT = 1e-9  # an operand that varies by less than this share of its peak is left to the bias
+_CONSTANT = 1e-9  # an operand that varies by less than this share of its mean is left to the bias,
+_ROUNDINGS = 100  # and so is one that varies by less than so many rounding errors
 _CORRECTIONS = 20  # past steps that L-BFGS remembers
 _CONVERGED = 1e-6  # the share of the first distortion that a step must remove
 
@@ -31,13 +31,12 @@ class _Preconditioner:
 
     @classmethod
     def of(cls, sensitivity: Sensitivity, index: int, stage: Affine, unit: float) -> "_Preconditioner":
-        x = read(sensitivity.signals, stage.operands)[:, sensitivity.data.valid]
-        size, step = x.std(axis=1) + 1e-30, np.sqrt(unit / sensitivity.total_gain[index])
+        x, step = sensitivity.operands(stage), np.sqrt(unit / sensitivity.total_gain[index])
+        mean, size, covariance = standardised(x, sensitivity.emphasis[index], _DAMPING)
         present = (stage.weights != 0) & ~sensitivity.held(stage)
-        present &= size > _CONSTANT * np.abs(x).max(axis=1, initial=0) + 1e-30
-        covariance = Regression.covariance_of(x / size[:, None], sensitivity.emphasis[index], _DAMPING)
-        whitening = np.linalg.inv(np.linalg.cholesky(row_covariances(covariance, present)))
-        return cls(stage, whitening * (step[:, None] * present / size)[:, None, :], x.mean(axis=1), step)
+        present &= size > max(_CONSTANT, _ROUNDINGS * float(np.finfo(x.dtype).eps)) * np.abs(mean) + 2e-30
+        whitening = for_each_row(lambda each: np.linalg.inv(np.linalg.cholesky(each)), covariance, present)
+        return cls(stage, whitening * (step[:, None] * present / size)[:, None, :], mean, step)
 
     def moved(self, position: Array) -> Affine:
         change = (position[:, None, :-1] @ self.basis)[:, 0]
@@ -57,7 +56,7 @@ def tune(
     from scipy.optimize import minimize  # slow to import, and `verify` never needs it
 
     graph, inputs = sensitivity.graph, sensitivity.data.codes * input_steps(sensitivity.graph)[:, None]
-    unit = sensitivity.metric.distortion(sensitivity.signals)[0]
+    unit = sensitivity.metric.value(sensitivity.signals)
     free = {
         index: _Preconditioner.of(sensitivity, index, stage, unit)
         for index, stage in enumerate(graph.ops)
@@ -79,13 +78,13 @@ def tune(
 
     def objective(position: Array) -> tuple[float, Array]:
         moved = at(position)
-        signals = moved.run(inputs, float)
+        signals = moved.run(inputs, sensitivity.signals.dtype.type)
         distortion, seed = sensitivity.metric.distortion(signals)
         parts: dict[int, Array] = {}
 
         def note(index: int, x: Array, by_total: Array) -> None:
             if index in free:
-                parts[index] = parts.get(index, 0) + free[index].gradient(x, by_total).ravel()
+                parts[index] = free[index].gradient(x, by_total).ravel()
 
         moved.gradients(signals, seed, note)
         return distortion / unit, np.concatenate([parts[index] for index in free]) / unit

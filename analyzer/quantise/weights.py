@@ -8,6 +8,7 @@ import numpy as np
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.wiring import DROP
 from fdgen.analyzer.quantise.formats import MAX_DROP
+from fdgen.analyzer.quantise.moments import moments
 from fdgen.analyzer.quantise.rounding import Grid, round_weights, signed_digits
 
 # All are empirical. The first two trade time for the reach of error feedback.
@@ -29,19 +30,8 @@ class Regression:
 
     @classmethod
     def of(cls, start: Array, x: Array, target: Array, emphasis: Array) -> "Regression":
-        error = target - start @ x
-        pull = (error - (error @ emphasis / len(emphasis))[:, None]) * (emphasis / len(emphasis)) @ x.T
-        return cls(start, cls.covariance_of(x, emphasis, _CODE_DAMPING), pull)
-
-    @staticmethod
-    def covariance_of(x: Array, emphasis: Array, floor: float) -> Array:
-        """With ridge damping, to hold the weights near the float ones along directions that the data barely shows."""
-        count, samples = x.shape
-        weighted = (x - (x @ emphasis / samples)[:, None]) * np.sqrt(emphasis / samples)
-        covariance = weighted @ weighted.T
-        return covariance + np.diag(
-            np.diagonal(covariance) * (_LEAST_DAMPING + min(1.0, (count / samples) ** 3)) + floor
-        )
+        _, covariance, cross = moments(x, emphasis, target)
+        return cls(start, _damped(covariance, len(emphasis), _CODE_DAMPING), cross - start @ covariance)
 
     def rounded(
         self, grid: Array, stiffness: Array, values: Callable[[Array, Array], Grid]
@@ -79,12 +69,31 @@ class Regression:
         return exact.reshape(trials, rows, count), cost.reshape(trials, rows)
 
 
-def corrected_bias(error: Array, emphasis: Array) -> Array:
+def _damped(covariance: Array, samples: int, floor: float) -> Array:
+    """Ridge damping holds the weights near the float ones along directions that the data barely shows."""
+    share = _LEAST_DAMPING + min(1.0, (len(covariance) / samples) ** 3)
+    return covariance + np.diag(np.diagonal(covariance) * share + floor)
+
+
+def standardised(x: Array, emphasis: Array, floor: float) -> tuple[Array, Array, Array]:
+    """Each operand's mean and deviation, and the damped covariance of the operands over their deviations."""
+    mean, covariance, _ = moments(x, emphasis)
+    size = np.sqrt(np.diagonal(covariance)) + 1e-30
+    return mean, size, _damped(covariance / size / size[:, None], len(emphasis), floor)
+
+
+def corrected_bias(lack: Array) -> Array:
     """Bias correction: the integer that cancels the mean of what each row's sum lacks, truncations included.
 
     A count of the sum stands for the middle of the interval that it begins, hence the half.
     """
-    return np.round(error @ emphasis / len(emphasis) - 0.5).astype(np.int64)
+    return np.round(lack - 0.5).astype(np.int64)
+
+
+def for_each_row(function: Callable[[Array], Array], covariance: Array, present: Array) -> Array:
+    """`function` of `row_covariances`, worked out once for all the rows that have the same weights present."""
+    _, first, which = np.unique(np.packbits(present, axis=1), axis=0, return_index=True, return_inverse=True)
+    return function(row_covariances(covariance, present[first]))[which.ravel()]
 
 
 def row_covariances(covariance: Array, present: Array) -> Array:

@@ -15,7 +15,7 @@ from fdgen.analyzer.fixed.words import real_parts, to_complex, to_words
 from fdgen.analyzer.graph.evaluate import evaluate
 from fdgen.analyzer.graph.nodes import Graph
 from fdgen.analyzer.quantise.real import RealGraph
-from fdgen.analyzer.quantise.sensitivity import Calibration
+from fdgen.analyzer.quantise.sensitivity import Calibration, precision
 
 _RX_SIGNALS = (2, 3)
 _RUN = 128
@@ -66,7 +66,9 @@ class Trial:
     def compare(self, design: FixedGraph | RealGraph) -> tuple[list[float], list[Array]]:
         """For each scene: the power of the design's error, and what each row gains in power by it."""
         exact, counts = self.residual(design.inputs[1].scale), self._receivable(design.inputs[1].scale)
-        fixed = np.where(counts, residual_of(design, self.tx, self._rx(exact), self.settling), exact)
+        fixed = np.where(
+            counts, residual_of(design, self.tx, self._rx(exact), self.settling, is_rough=True), exact
+        )
         squared, added = np.abs(fixed - exact) ** 2, np.abs(fixed) ** 2 - np.abs(exact) ** 2
         errors = [scene.mean(powers) for scene, powers in zip(self.scenes, self._pooled(squared))]
         return errors, [added[rows] for rows in self.rows]
@@ -114,8 +116,10 @@ class Trial:
         return fits | self.counts_clipping
 
 
-def residual_of(design: FixedGraph | RealGraph | Graph, tx: Array, rx: Array, settling: int = 0) -> Array:
-    """In the units of the capture, as are tx and rx."""
+def residual_of(
+    design: FixedGraph | RealGraph | Graph, tx: Array, rx: Array, settling: int = 0, is_rough: bool = False
+) -> Array:
+    """In the units of the capture, as are tx and rx. If `is_rough`, single precision may serve a real graph."""
     if isinstance(design, Graph):
         return evaluate(design, tx, rx)[0]
     blocks = []
@@ -123,7 +127,11 @@ def residual_of(design: FixedGraph | RealGraph | Graph, tx: Array, rx: Array, se
         early = min(start, design.memory + WARM_UP)
         streams = [x[start - early : start + _BLOCK] for x in (tx, rx)]
         if isinstance(design, RealGraph):
-            signals, scale = design.run(stack_ports(list(map(real_parts, streams))), float, settling), 1.0
+            inputs = stack_ports(list(map(real_parts, streams)))
+            signals, scale = (
+                design.run(inputs, precision(design, inputs) if is_rough else float, settling),
+                1.0,
+            )
         else:
             words = [to_words(x, port.scale) for x, port in zip(streams, design.inputs)]
             signals, scale = design.run(stack_ports(words), np.int16, settling), design.outputs[0].scale
