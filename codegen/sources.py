@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fdgen.analyzer.collector import collector_paused
 from fdgen.analyzer.fixed.image import to_bytes
 from fdgen.analyzer.tasks.design import Design
 from fdgen.codegen.c.emit import emit_c
@@ -28,6 +29,7 @@ class Sources:
     hardware: dict[str, dict[str, Any]]  # each kernel's estimated area and latency
 
 
+@collector_paused()
 def emit_sources(design: Design, settings: Settings, notes: Mapping[str, tuple[str, ...]]) -> Sources:
     dialect, hardware = CATAPULT if settings.target == "asic" else VITIS, {}
     files: dict[str, str | bytes] = {

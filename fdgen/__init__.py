@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fdgen.analyzer.collector import collector_paused
 from fdgen.analyzer.errors import FdgenError, InputError, UnreachableError
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ __all__ = ["FdgenError", "InputError", "UnreachableError"]
 __all__ += list(_HOMES)
 
 
+@collector_paused()
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fdgen' has no attribute {name!r}")

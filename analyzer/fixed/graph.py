@@ -22,6 +22,8 @@ MAX_FRACTION_BITS = 14
 WIDE_REACH = 96 * 2**15  # the magnitudes of its operands, added up
 WIDE_BIAS_BITS, WIDE_SHIFT = 31, 8
 _TERMS = 128  # of a sum that the reference adds up at a time, to stay in cache
+_SINGLE_MAX = 2**24  # single precision holds every integer up to this
+_MANY = 1 << 15  # operand values, for which it pays to find out whether that is enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +108,13 @@ class Dot:
         return len(self.weights)
 
     def apply(self, x: Array) -> Array:
-        # Doubles hold these sums exactly, and multiply far faster than NumPy's integers.
-        weights = self.weights.astype(float)
-        total = weights[:, :_TERMS] @ x[:_TERMS].astype(float)
+        # Floats hold these sums exactly, and multiply far faster than NumPy's integers.
+        is_small = x.size > _MANY and (np.abs(self.weights) @ _peaks(x)).max(initial=0) <= _SINGLE_MAX
+        exact = np.float32 if is_small else np.float64
+        weights = self.weights.astype(exact)
+        total = weights[:, :_TERMS] @ x[:_TERMS].astype(exact)
         for start in range(_TERMS, len(x), _TERMS):
-            total += weights[:, start : start + _TERMS] @ x[start : start + _TERMS].astype(float)
+            total += weights[:, start : start + _TERMS] @ x[start : start + _TERMS].astype(exact)
         code = self.requant.apply(total.astype(np.int64))
         return self.table.apply(code) if self.table else code
 
@@ -230,7 +234,9 @@ class FixedGraph(Wiring[FixedOp]):
                     fits and most <= -WORD_MIN and bool(form.mask.any(axis=1).all()),
                     "a loadable value exceeds its format",
                 )
-            _require(len(np.unique(op.operands, axis=0)) == len(op.operands), "an operand is listed twice")
+            _require(
+                len(set(map(tuple, op.operands.tolist()))) == len(op.operands), "an operand is listed twice"
+            )
             if table := op.table:
                 _require(
                     _within(table.fraction_bits, 0, MAX_FRACTION_BITS), "a table interpolates too finely"
@@ -276,8 +282,12 @@ def stack_ports(streams: Sequence[Array]) -> Array:
     return np.concatenate([stream.reshape(len(stream), -1) for stream in streams], axis=1).T
 
 
+def _peaks(x: Array) -> Array:
+    return np.maximum(x.max(axis=1), -x.min(axis=1).astype(np.int64))
+
+
 def _within(values: Array, low: int, high: int) -> bool:
-    return bool(((values >= low) & (values <= high)).all())
+    return not values.size or bool(low <= values.min() and values.max() <= high)
 
 
 def _require(holds: bool, fault: str) -> None:

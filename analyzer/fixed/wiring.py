@@ -18,7 +18,11 @@ from fdgen.analyzer.arrays import Array
 SIGNAL, DELAY, DROP = 0, 1, 2
 WARM_UP = 256  # samples that a recurrent state is given in mid-stream, beyond those that fill the delay lines
 _STRETCH = 4  # times the samples that feedback takes to settle
-_CHUNK = 4096  # samples at a time, to stay in cache
+_CHUNK_VALUES, _CHUNKS = (
+    1 << 17,
+    (1024, 16384),
+)  # values at a time, to stay in cache; the least and most samples
+_FEW = 4  # operands, which are read one by one
 _BLOCK = 1 << 16  # samples for which `run_for` holds every signal
 
 
@@ -86,7 +90,11 @@ class Wiring(Generic[OpT]):
         return np.flatnonzero(read_early)
 
     def made_by(self, index: int) -> slice:
-        return slice(int(self.starts[index]), int(self.starts[index + 1]))
+        return self._made[index]
+
+    @cached_property
+    def _made(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.starts.tolist())]
 
     def producers(self, signals: Array) -> Array:
         """The op that makes each signal; -1 for an input."""
@@ -139,6 +147,12 @@ class Wiring(Generic[OpT]):
                 signals[:, :past] = signals[:, count : count + past]
         return found
 
+    def spans(self, begin: int, end: int) -> list[slice]:
+        """That stretch of time, in pieces that stay in cache."""
+        widest = max((len(op.operands) + op.width for op in self.ops), default=1)
+        size = min(max(_CHUNK_VALUES // widest, _CHUNKS[0]), _CHUNKS[1])
+        return [slice(start, min(start + size, end)) for start in range(begin, end, size)]
+
     def _run_span(self, signals: Array, begin: int, end: int, settling: int) -> None:
         before, _, after = self.phases
         self._run_chunks(signals, before, begin, end)
@@ -163,29 +177,30 @@ class Wiring(Generic[OpT]):
                 signals[made, now] = op.apply(x >> drop if x.dtype.kind == "i" else x)
 
     def _run_chunks(self, signals: Array, numbers: Sequence[int], begin: int, end: int) -> None:
-        for span in spans(begin, end):
+        for span in self.spans(begin, end) if numbers else ():
             for i in numbers:
                 signals[self.made_by(i), span] = self.ops[i].apply(read(signals, self.ops[i].operands, span))
-
-
-def spans(begin: int, end: int) -> list[slice]:
-    """That stretch of time, in pieces that stay in cache."""
-    return [slice(start, min(start + _CHUNK, end)) for start in range(begin, end, _CHUNK)]
 
 
 def read(signals: Array, operands: Array, span: slice | None = None) -> Array:
     """The operands' values as (operands, time), over `span` or the whole stream."""
     begin, end = (span.start, span.stop) if span else (0, signals.shape[1])
-    if begin >= operands[:, DELAY].max(initial=0) and end > begin:
-        stretches = np.lib.stride_tricks.sliding_window_view(signals, end - begin, axis=1)
-        values = stretches[operands[:, SIGNAL], begin - operands[:, DELAY]]
-        if operands[:, DROP].any():
-            values >>= operands[:, DROP, None].astype(values.dtype)
-        return values
-    values = np.zeros((len(operands), end - begin), signals.dtype)
-    for row, (signal, delay, drop) in zip(values, operands.tolist()):
-        known = signals[signal, max(begin - delay, 0) : max(end - delay, 0)]
-        row[len(row) - len(known) :] = known >> drop if drop else known
+    rows = operands.tolist()
+    if len(rows) > _FEW and signals.flags.c_contiguous and end > begin >= max(delay for _, delay, _ in rows):
+        # Every stretch of that length, as a view; `sliding_window_view` takes longer than the copying does.
+        shape = (len(signals), signals.shape[1] - (end - begin) + 1, end - begin)
+        stretches: Array = np.ndarray(shape, signals.dtype, signals, 0, (*signals.strides, signals.itemsize))
+        values: Array = stretches[operands[:, SIGNAL], begin - operands[:, DELAY]]
+    else:
+        values = np.empty((len(rows), end - begin), signals.dtype)
+        for place, (signal, delay, _) in enumerate(rows):
+            if (early := min(max(delay - begin, 0), end - begin)) > 0:
+                values[place, :early] = 0
+            values[place, early:] = (
+                signals[signal, begin + early - delay : end - delay] if early < end - begin else 0
+            )
+    if any(drop for _, _, drop in rows):
+        values >>= operands[:, DROP, None].astype(values.dtype)
     return values
 
 

@@ -15,6 +15,7 @@ from fdgen.analyzer.network.examples import has_memory, split_examples
 from fdgen.analyzer.network.tails import Tail, signed_like
 from fdgen.analyzer.quantise.flatten import flatten_as
 from fdgen.analyzer.quantise.platform import Platform
+from fdgen.analyzer.quantise.real import RealGraph
 from fdgen.analyzer.quantise.sensitivity import Calibration, calibration_length
 from fdgen.analyzer.quantise.task import Task
 
@@ -40,14 +41,24 @@ class Exam:
     def error_db(self, design: FixedGraph) -> float:
         return error_db(design, self.words(design), self.expected, self.weights, self.doubts)
 
+    def unrounded_error_db(self, graph: RealGraph) -> float:
+        signals = graph.run(stack_ports(list(map(real_parts, self.inputs))), float)
+        outputs = [signals[list(port.signals)].T for port in graph.outputs]
+        return _worst_db(outputs, self.expected, self.weights, self.doubts)
+
 
 def error_db(
     design: FixedGraph, words: Sequence[Array], expected: Sequence[Array], weights: Array, doubts: Array
 ) -> float:
     """Error power over output power, for the worst output and the worst way of weighing the rows."""
+    outputs = [got / port.scale for got, port in zip(design.predict(*words), design.outputs)]
+    return _worst_db(outputs, expected, weights, doubts)
+
+
+def _worst_db(outputs: Sequence[Array], expected: Sequence[Array], weights: Array, doubts: Array) -> float:
     figures = []
-    for got, port, want in zip(design.predict(*words), design.outputs, expected):
-        errors, energies = np.mean((got / port.scale - want) ** 2, axis=1), np.mean(want**2, axis=1)
+    for got, want in zip(outputs, expected):
+        errors, energies = np.mean((got - want) ** 2, axis=1), np.mean(want**2, axis=1)
         for w, doubt in zip(weights, doubts):
             error, energy = w @ errors, w @ energies or w.sum()
             spread = np.linalg.norm(w * (errors - error / energy * energies))  # by the delta method
@@ -107,6 +118,7 @@ class NetworkTasks:
             allowance=10 ** (self.max_error / 10),
             training_loss=training.error_db,
             held_out_loss=exam.error_db,
+            pruning_loss=training.unrounded_error_db,
             remedy="relax the budget"
             + ", or limit the inputs, whose rare large rows take up the range" * is_heavy,
         )

@@ -7,7 +7,7 @@ import numpy as np
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.builder import FixedBuilder, SumT
 from fdgen.analyzer.fixed.graph import WORD_MAX, WORD_MIN, FixedOp
-from fdgen.analyzer.fixed.wiring import SIGNAL, read, read_at, spans
+from fdgen.analyzer.fixed.wiring import SIGNAL, read, read_at
 from fdgen.analyzer.quantise.allocation import Formats
 from fdgen.analyzer.quantise.formats import DoesNotFit, code_bounds
 from fdgen.analyzer.quantise.platform import Platform
@@ -32,8 +32,9 @@ class Draft:
         rows = graph.signal_count + factors + len(graph.fed_back)  # each factor may get a rounded copy
         self._codes = np.zeros((rows, sensitivity.signals.shape[1]), np.int16)
         self._codes[: graph.starts[0]] = sensitivity.data.codes
-        self._spans = spans(0, self._codes.shape[1])
+        self._spans = graph.spans(0, self._codes.shape[1])
         self._expect_feedback(graph.fed_back)
+        self._is_output = np.isin(np.arange(graph.signal_count), graph.output_signals)
         self._is_read = np.zeros(graph.signal_count, bool)
         self._is_read[np.concatenate([stage.operands[:, SIGNAL] for stage in graph.ops])] = True
         weights = sensitivity.data.weights
@@ -80,7 +81,7 @@ class Draft:
 
     def bounds(self, made: slice) -> tuple[Array, Array]:
         """The codes at which these signals of the real graph saturate. An output has its whole word."""
-        is_output = np.isin(np.arange(made.start, made.stop), self.graph.output_signals)
+        is_output = self._is_output[made]
         low, high = code_bounds(self.formats.limit[made], self.formats.step[made], self.platform)
         return np.where(is_output, WORD_MIN, low), np.where(is_output, WORD_MAX, high)
 

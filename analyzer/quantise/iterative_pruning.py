@@ -55,6 +55,14 @@ def prune_iteratively(task: Task, graph: RealGraph, price: float, platform: Plat
     def spent(candidate: Sensitivity) -> float:
         return (metric.value(candidate.signals) - floor) / task.allowance
 
+    def overspends(candidate: Sensitivity, smaller: RealGraph) -> bool:
+        if task.pruning_loss and task.budget > 0:
+            return task.pruning_loss(smaller) > _SPENT * task.budget
+        # A model with many weights for its data may fit the calibration data, and yet miss the budget.
+        return spent(candidate) > _SPENT or bool(
+            task.pruning_loss and task.pruning_loss(smaller) > task.budget
+        )
+
     graphs: list[RealGraph] = []
     tuned_at, overshoots = -np.inf if is_retraining else 0.0, 0
     for number in range(1, _MAX_ROUNDS + 1):
@@ -66,7 +74,7 @@ def prune_iteratively(task: Task, graph: RealGraph, price: float, platform: Plat
             if needs_tuning := spent(trial) > tuned_at + _WORTH_TUNING:
                 trial = Sensitivity(tune(trial, steps), data, metric)
             smaller = rewired(trial.graph, whole)
-            if (task.pruning_loss(smaller) / task.budget if task.pruning_loss else spent(trial)) > _SPENT:
+            if overspends(trial, smaller):
                 if graphs and overshoots:
                     break
                 price, overshoots = price / (np.sqrt(_GROWTH) if graphs else _RETREAT), len(graphs)

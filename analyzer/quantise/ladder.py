@@ -22,6 +22,7 @@ _STRIDE = 4.0  # between prices, until the goal lies between two of them
 _MAX_STRIDES = 12
 _BACK_OFF = 1.2  # the first step down in price after a rejection; each further one is this much longer
 _MAX_BACK_OFFS = 14  # on one ladder, by when the price has fallen a hundred million times
+_LEAST_GAIN = 0.02  # of the way to the goal, that finer words must bring
 _NEAR_MISS = 1.15  # times the budget
 
 
@@ -29,11 +30,17 @@ class Ladder:
     """The designs that one real graph gives, from coarse at a high price of area to exact at a low one.
 
     It looks for the edge at once, from the price `start` and with `rounds` bisections. Each price is rounded and
-    judged only once.
+    judged only once. `is_near` says that `start` is the edge of a similar graph.
     """
 
     def __init__(
-        self, task: Task, sensitivity: Sensitivity, platform: Platform, start: float, rounds: int
+        self,
+        task: Task,
+        sensitivity: Sensitivity,
+        platform: Platform,
+        start: float,
+        rounds: int,
+        is_near: bool = False,
     ) -> None:
         self.task, self.sensitivity, self.platform = task, sensitivity, platform
         self.tried: dict[float, tuple[FixedGraph | None, float]] = {}
@@ -41,7 +48,7 @@ class Ladder:
         # Loadable formats must serve later weights too, and a long filter fits its calibration data too well.
         if platform.loads_network or sensitivity.graph.has_long_filter:
             self._goal = task.budget / 2 if task.budget > 0 else task.budget - 3
-        self._waiting = self._coarsest(start, rounds)  # prices whose designs are on offer
+        self._waiting = self._coarsest(start, rounds, is_near)  # prices whose designs are on offer
         self._lowest = min(self._waiting or self.tried)
 
     @property
@@ -96,7 +103,7 @@ class Ladder:
         near = max(self.task.budget, _NEAR_MISS * self.task.budget)
         self._waiting = sorted((p for p in self.tried if self.loss(p) <= near), key=self.loss)[:3]
 
-    def _coarsest(self, price: float, rounds: int) -> list[float]:
+    def _coarsest(self, price: float, rounds: int, is_near: bool) -> list[float]:
         """The highest prices whose designs meet the goal."""
         goal = self._goal
         passes = self.loss(price) <= goal
@@ -104,11 +111,10 @@ class Ladder:
             previous, price = price, price * _STRIDE if passes else price / _STRIDE
             if (self.loss(price) <= goal) != passes:
                 break
-            if (
-                not passes
-                and stride > 2
-                and self.loss(previous * _STRIDE) - self.loss(price) < 0.02 * (self.loss(price) - goal)
-            ):
+            # Far from the edge, all coarse designs may be equally bad.
+            earlier = previous * _STRIDE if stride else previous
+            gained, lacking = self.loss(earlier) - self.loss(price), self.loss(price) - goal
+            if not passes and (is_near or stride > 2) and gained < _LEAST_GAIN * lacking:
                 break  # finer words no longer help
         for _ in range(rounds):
             good = max((p for p in self.tried if self.loss(p) <= goal), default=np.inf)

@@ -35,11 +35,15 @@ class Metric:
             shares = np.exp((scores - first) / softness)
             self.contention = shares / shares.sum(axis=0)
             self.weights = np.sqrt(self.contention) / softness
-        self.weights = self.weights * np.sqrt(sample_weights)
+        self.weights = (self.weights * np.sqrt(sample_weights)).astype(signals.dtype)
         self.target = self._scored(signals)
 
     def _scored(self, signals: Array) -> Array:
-        return signals[self.scored].take(self.rows, axis=1).astype(float, copy=False)
+        return (
+            signals[self.scored]
+            if len(self.rows) == signals.shape[1]
+            else signals[self.scored].take(self.rows, axis=1)
+        )
 
     def _error(self, signals: Array) -> Array:
         error = self._scored(signals) - self.target
@@ -48,14 +52,12 @@ class Metric:
         return error * self.weights
 
     def value(self, signals: Array) -> float:
-        error = self._error(signals)
-        return float(np.vdot(error, error)) / error.shape[1]
+        return _mean_square(self._error(signals))
 
     def distortion(self, signals: Array) -> tuple[float, Array]:
         """Its value, and its derivative by every signal."""
         error = self._error(signals)
-        samples = error.shape[1]
-        return float(np.vdot(error, error)) / samples, self._spread(error * (2 / samples), signals)
+        return _mean_square(error), self._spread(error * (2 / error.shape[1]), signals)
 
     def probe(self, signals: Array) -> Array:
         """Random signs, weighted so that the mean squared gradient of each signal is its error gain."""
@@ -66,6 +68,11 @@ class Metric:
         if self.contention is not None:
             values = values - self.contention * values.sum(axis=0)
         seed = np.zeros(signals.shape, signals.dtype)
+        is_whole = len(self.rows) == signals.shape[1]
         for signal, row in zip(self.scored, values):
-            seed[signal][self.rows] = row
+            seed[signal][slice(None) if is_whole else self.rows] = row
         return seed
+
+
+def _mean_square(error: Array) -> float:
+    return float(np.square(error).sum(axis=1).sum(dtype=float)) / error.shape[1]

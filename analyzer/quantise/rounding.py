@@ -7,7 +7,7 @@ each other's errors almost for free.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,29 +17,12 @@ _MAX_DIGITS = 7  # each leaves at most a third of the error; an empirical cap, a
 _DIGIT_OVERHEAD = 1.0  # empirical: the area of an adder beyond the bits of the term that it adds
 
 
-class Grid(Protocol):
-    """The values that a weight may take. `at` picks weights out of the (rows, columns) being rounded."""
-
-    def options(self, value: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
-        """Candidates near each value and the area of each, along a new last axis."""
-
-    def threshold(self, value: Array) -> Array:
-        """The distortion below which each weight is better left out."""
-
-
 @dataclass(frozen=True)
 class Multiples:
     """Up to `most` times `unit` either way, all equally cheap."""
 
     unit: Array
     most: int
-
-    def options(self, value: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
-        nearest = np.clip(np.round(value / self.unit[at]), -self.most, self.most) * self.unit[at]
-        return nearest[..., None], np.zeros((*value.shape, 1))
-
-    def threshold(self, value: Array) -> Array:
-        return np.zeros_like(value)
 
 
 @dataclass(frozen=True)
@@ -51,22 +34,30 @@ class SignedDigits:
     bit_area: float  # of each bit of a term's adder
 
     def options(self, value: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
-        values, areas = np.zeros((2, *value.shape, _MAX_DIGITS + 1))
-        bits, noise = self.operand_bits[at], self.noise[at[0]]
+        """Candidates near each value and the area of each, along a new last axis. `at` is (rows, columns)."""
+        values, exponents = (
+            np.zeros((_MAX_DIGITS + 1, *value.shape)),
+            np.zeros((_MAX_DIGITS, *value.shape), int),
+        )
+        bits, noise, areas = self.operand_bits[at], self.noise[at[0]], np.zeros_like(values)
         for n in range(_MAX_DIGITS):
-            rest = value - values[..., n]
-            exponent = _nearest_exponent(rest, bits)
-            values[..., n + 1] = values[..., n] + np.copysign(2.0**exponent, rest)
-            areas[..., n + 1] = areas[..., n] + self._area(exponent, bits, noise)
-        return values, areas
+            rest = value - values[n]
+            exponents[n] = _nearest_exponent(rest, bits)
+            values[n + 1] = values[n] + np.ldexp(np.copysign(1.0, rest), exponents[n])
+        np.cumsum(self._area(exponents, bits, noise), axis=0, out=areas[1:])
+        return np.moveaxis(values, 0, -1), np.moveaxis(areas, 0, -1)
 
     def threshold(self, value: Array) -> Array:
+        """The distortion below which each weight is better left out."""
         exponent = _nearest_exponent(value, self.operand_bits)
         return self._area(exponent, self.operand_bits, self.noise[:, None])
 
     def _area(self, exponent: Array, bits: Array, noise: Array) -> Array:
         truncated = (bits + exponent) * self.bit_area + noise
         return np.where(exponent < 0, truncated, bits * self.bit_area) + _DIGIT_OVERHEAD
+
+
+Grid: TypeAlias = Multiples | SignedDigits  # the values that a weight may take
 
 
 def _nearest_exponent(value: Array, bits: Array) -> Array:
@@ -85,6 +76,8 @@ def round_weights(
     An error e in a row costs `e @ curvature[row] @ e`. Weights that are not worth their area go first, and
     then the largest terms, whose errors most need others to absorb them. `jitter` scales each claim to go early.
     """
+    if isinstance(grid, Multiples):
+        return _round_to_multiples(weights, curvature, present, grid, jitter)
     rows, count = weights.shape
     every = np.arange(rows)
     inverse = np.linalg.inv(curvature)
@@ -110,6 +103,32 @@ def round_weights(
         area += areas[every, best] * active
     error = current - weights
     return current, area + np.einsum("ri,ri->r", error, (curvature @ error[:, :, None])[:, :, 0])
+
+
+def _round_to_multiples(
+    weights: Array, curvature: Array, present: Array, grid: Multiples, jitter: Array
+) -> tuple[Array, Array]:
+    """`round_weights` where no weight costs area. The order is then settled at the start, which is far quicker.
+
+    In that form it is Babai's nearest-plane algorithm: back-substitution in a Cholesky factor, with rounding.
+    """
+    every = np.arange(len(weights))[:, None]
+    order = np.argsort(
+        weights**2 * np.diagonal(curvature, axis1=1, axis2=2) * jitter * present, kind="stable"
+    )
+    factor = np.linalg.cholesky(curvature[every[:, :, None], order[:, :, None], order[:, None, :]])
+    pivots = np.diagonal(factor, axis1=1, axis2=2)
+    unit, most = grid.unit[every, order], grid.most * present[every, order]
+    # In units, by turn and then by row.
+    feedback = (factor / pivots[:, None, :] * unit[:, :, None] / unit[:, None, :]).transpose(1, 2, 0).copy()
+    ideal, most = (weights[every, order] / unit).T.copy(), most.T.copy()
+    aim, chosen = ideal.copy(), np.zeros_like(ideal)
+    for turn in reversed(range(len(ideal))):
+        chosen[turn] = np.minimum(np.maximum(np.rint(aim[turn]), -most[turn]), most[turn])
+        aim[:turn] -= feedback[turn, :turn] * (chosen[turn] - ideal[turn])
+    rounded = np.zeros_like(weights)
+    rounded[every, order] = chosen.T * unit
+    return rounded, np.sum(((chosen - aim).T * unit * pivots) ** 2, axis=1)
 
 
 def signed_digits(value: int) -> list[tuple[int, int]]:

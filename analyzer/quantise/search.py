@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from fdgen.analyzer.collector import collector_paused
 from fdgen.analyzer.errors import UnreachableError
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.progress import note
@@ -41,7 +42,7 @@ def _search(
     task: Task, platform: Platform, area: Callable[[FixedGraph], float], is_stand_in: bool
 ) -> Outcome:
     """Best first: after a rejection comes the next cheapest design of any ladder, so area grows by small steps."""
-    area, tried = cache(area), dict[FixedGraph, tuple[float, float]]()
+    area, tried = cache(collector_paused()(area)), dict[FixedGraph, tuple[float, float]]()
 
     def priced(ladder: Ladder) -> float:
         for design, loss in ladder.offers:
@@ -68,7 +69,7 @@ def _search(
         for graph in prune_iteratively(
             aim, plain.sensitivity.graph, price / platform.target.pruning_discount, platform
         )[::-1]:
-            yield Ladder(aim, Sensitivity(graph, task.data), platform, price, rounds)
+            yield Ladder(aim, Sensitivity(graph, task.data), platform, price, rounds, is_near=True)
 
     supplies = [pruned_ladders(aim) for aim in (task.retraining, task) if aim]
     ladders = [plain]

@@ -92,8 +92,10 @@ def corrected_bias(lack: Array) -> Array:
 
 def for_each_row(function: Callable[[Array], Array], covariance: Array, present: Array) -> Array:
     """`function` of `row_covariances`, worked out once for all the rows that have the same weights present."""
-    _, first, which = np.unique(np.packbits(present, axis=1), axis=0, return_index=True, return_inverse=True)
-    return function(row_covariances(covariance, present[first]))[which.ravel()]
+    firsts: dict[bytes, int] = {}
+    alike = [firsts.setdefault(row.tobytes(), number) for number, row in enumerate(present)]
+    distinct = list(firsts.values())
+    return function(row_covariances(covariance, present[distinct]))[np.searchsorted(distinct, alike)]
 
 
 def row_covariances(covariance: Array, present: Array) -> Array:

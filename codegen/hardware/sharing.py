@@ -5,9 +5,11 @@ line, several samples of a filter.
 """
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from itertools import chain, compress
 from typing import NamedTuple
+
+from fdgen.analyzer.collector import collector_paused
 
 _REGISTER_AREA = 0.12  # of a flip-flop, in LUTs
 _GROUP = 160  # terms of a row that are compared with each other; the work is quadratic in this
@@ -26,6 +28,7 @@ class Digit(NamedTuple):
 Pair = tuple[Digit, Digit]  # with least delay and shift zero, and the first sign positive
 
 
+@collector_paused()
 def share(
     rows: list[list[Digit]], widths: list[int], origins: list[int]
 ) -> tuple[list[list[Digit]], list[Pair]]:
@@ -43,86 +46,124 @@ def share(
     search.run()
     result: list[list[Digit]] = [[] for _ in rows]
     for (number, _), group in zip(owners, search.rows):
-        result[number] += group
+        result[number] += (search.digits[key] for key in group)
     return result, search.pairs
 
 
-def _pattern(a: Digit, b: Digit) -> tuple[int, ...]:
-    if b < a:
-        a, b = b, a
-    return a[0], b[0], b[1] - a[1], b[2] - a[2], a[3] * b[3]
+# A pattern is (first source, second source, delay, shift, whether the signs agree), with the lesser digit first.
+# It is packed into an integer that sorts as that tuple would, because the search makes millions of them.
+_SHIFT_BITS, _DELAY_BITS, _SOURCE_BITS = 9, 33, 24
+_Place = tuple[int, int, int]  # a row, and the keys of two digits in it
+
+
+def _packed(first: int, second: int, delay: int, shift: int) -> int:
+    return (((((first << _SOURCE_BITS) + second) << _DELAY_BITS) + delay << _SHIFT_BITS) + shift) << 1
+
+
+_ORIGIN = _packed(0, 0, 1 << _DELAY_BITS - 1, 1 << _SHIFT_BITS - 1)  # keeps the differences positive
 
 
 class _Search:
+    """Greedily, the pattern that saves most. A digit is known by its key, which is its place in `digits`."""
+
     def __init__(self, rows: list[list[Digit]], widths: list[int]) -> None:
         self.widths = list(widths)
         self.pairs: list[Pair] = []
-        self.rows: list[dict[Digit, None]] = [{} for _ in rows]
-        # Every place where a pattern was seen; those whose digits have since gone are skipped when read.
-        self.places: dict[tuple[int, ...], list[tuple[int, Digit, Digit]]] = defaultdict(list)
-        for number, row in enumerate(rows):
-            for digit in row:
-                self._insert(number, digit)
+        self.digits: list[Digit] = []
+        self.rows: list[dict[int, int]] = [{} for _ in rows]  # for each digit, its part as a pattern's first
+        # The places of each pattern that recurs; those whose digits have since gone are dropped when read.
+        self.places: dict[int, list[_Place]] = {}
+        self._queue: list[tuple[float, int]] = []
+        self._insert([(number, digit) for number, row in enumerate(rows) for digit in row], is_sorted=True)
 
     def run(self) -> None:
-        queue = [(-self._saving(p), p) for p, places in self.places.items() if len(places) > 1]
-        heapq.heapify(queue)
-        while queue and queue[0][0] < 0:
-            promised, pattern = heapq.heappop(queue)
-            if (saving := self._saving(pattern)) < -promised:
-                heapq.heappush(queue, (-saving, pattern))
-            else:
-                for fresh in self._extract(pattern):
-                    heapq.heappush(queue, (-self._saving(fresh), fresh))
+        while self._queue:
+            promised, pattern = heapq.heappop(self._queue)
+            if (saving := self._saving(pattern)) >= -promised:
+                self._extract(pattern)
+            elif saving > 0:
+                heapq.heappush(self._queue, (-saving, pattern))
 
-    def _insert(self, number: int, digit: Digit) -> list[tuple[int, ...]]:
-        patterns = [_pattern(other, digit) for other in self.rows[number]]
-        for other, pattern in zip(self.rows[number], patterns):
-            self.places[pattern].append((number, other, digit) if other < digit else (number, digit, other))
-        self.rows[number][digit] = None
-        return patterns
+    def _insert(self, arrivals: list[tuple[int, Digit]], is_sorted: bool) -> None:
+        """Their sources are new, so a pattern that does not recur among their pairs never will."""
+        found = []
+        for number, digit in arrivals:
+            row, key = self.rows[number], len(self.digits)
+            self.digits.append(digit)
+            second, flip = _packed(0, *digit[:3]) + _ORIGIN, digit.sign < 0
+            first = _packed(digit.source, 0, -digit.delay, -digit.shift) + (digit.sign > 0)
+            others, patterns = list(row), [part + second ^ flip for part in row.values()]
+            for place in () if is_sorted else range(len(others) - 1, -1, -1):
+                if (other := self.digits[others[place]]).source != digit.source:
+                    break
+                if digit < other:
+                    patterns[place] = first + _packed(0, *other[:3]) + _ORIGIN ^ (other.sign < 0)
+            found.append((number, key, others, patterns))
+            row[key] = first
+        counts = Counter(chain.from_iterable(patterns for *_, patterns in found))
+        recurs = {pattern for pattern, count in counts.items() if count > 1}.__contains__
+        fresh: dict[int, list[_Place]] = defaultdict(list)
+        for number, key, others, patterns in found:
+            for other, pattern in compress(zip(others, patterns), map(recurs, patterns)):
+                fresh[pattern].append((number, other, key))
+        self.places |= fresh
+        for pattern in fresh:
+            if (saving := self._saving(pattern)) > 0:
+                heapq.heappush(self._queue, (-saving, pattern))
 
-    def _uses(self, pattern: tuple[int, ...]) -> Iterator[tuple[int, Digit, Digit]]:
-        taken: set[tuple[int, Digit]] = set()
-        for number, a, b in self.places[pattern]:
-            row = self.rows[number]
-            if a in row and b in row and (number, a) not in taken and (number, b) not in taken:
-                taken.update(((number, a), (number, b)))
-                yield number, a, b
+    def _uses(self, pattern: int) -> list[_Place]:
+        rows, digits = self.rows, self.digits
+        live = self.places[pattern] = [
+            p for p in self.places[pattern] if p[1] in (row := rows[p[0]]) and p[2] in row
+        ]
+        if len(live) < 2 or digits[live[0][1]].source != digits[live[0][2]].source:
+            return live
+        uses, taken = [], set[int]()  # pairs from one source may overlap
+        for place in live:
+            if taken.isdisjoint(place[1:]):
+                taken.update(place[1:])
+                uses.append(place)
+        return uses
 
-    def _saving(self, pattern: tuple[int, ...]) -> float:
+    def _saving(self, pattern: int) -> float:
         """The adder bits spared, less the delay line that the sum will need."""
-        delays = [min(a.delay, b.delay) for _, a, b in self._uses(pattern)]
-        if len(delays) < 2:
+        if len(uses := self._uses(pattern)) < 2:
             return 0
-        first, second, _, shift, _ = pattern
-        overlap = min(self.widths[first], self.widths[second] + shift) - max(0, shift)
-        registers = (max(delays) - min(delays)) * self._width(pattern)
+        digits = self.digits
+        a, b = self._pair(uses[0])
+        shift = b.shift - a.shift
+        overlap = min(self.widths[a.source], self.widths[b.source] + shift) - max(0, shift)
+        delays = [digits[first].delay + digits[second].delay for _, first, second in uses]
+        width = self._width(a, b)
+        registers = (max(delays) - min(delays)) // 2 * width
         # The tie-break prefers operands of like width, whose sum is least wasteful to reuse.
-        return (
-            (len(delays) - 1) * overlap - _REGISTER_AREA * registers - 0.3 * (self._width(pattern) - overlap)
-        )
+        return (len(uses) - 1) * overlap - _REGISTER_AREA * registers - 0.3 * (width - overlap)
 
-    def _width(self, pattern: tuple[int, ...]) -> int:
-        first, second, _, shift, _ = pattern
-        return max(self.widths[first], self.widths[second] + shift) - min(0, shift) + 1
+    def _pair(self, place: _Place) -> Pair:
+        a, b = self.digits[place[1]], self.digits[place[2]]
+        return (a, b) if a < b else (b, a)
 
-    def _extract(self, pattern: tuple[int, ...]) -> list[tuple[int, ...]]:
-        uses, source = list(self._uses(pattern)), len(self.widths)
+    def _width(self, a: Digit, b: Digit) -> int:
+        shift = b.shift - a.shift
+        return max(self.widths[a.source], self.widths[b.source] + shift) - min(0, shift) + 1
+
+    def _extract(self, pattern: int) -> None:
+        uses, source = self._uses(pattern), len(self.widths)
+        pairs = list(map(self._pair, uses))
         # The sum is made as late as its earliest use allows, so that its own delay line is short.
-        earliest = min(min(a.delay, b.delay) for _, a, b in uses)
-        first, second, delay, shift, sign = pattern
+        earliest, (a, b) = min(min(a.delay, b.delay) for a, b in pairs), pairs[0]
+        delay, shift = b.delay - a.delay, b.shift - a.shift
         self.pairs.append(
             (
-                Digit(first, earliest + max(0, -delay), max(0, -shift), 1),
-                Digit(second, earliest + max(0, delay), max(0, shift), sign),
+                Digit(a.source, earliest + max(0, -delay), max(0, -shift), 1),
+                Digit(b.source, earliest + max(0, delay), max(0, shift), a.sign * b.sign),
             )
         )
-        self.widths.append(self._width(pattern))
-        fresh: dict[tuple[int, ...], None] = {}
-        for number, a, b in uses:
-            del self.rows[number][a], self.rows[number][b]
-        for number, a, b in uses:
-            digit = Digit(source, min(a.delay, b.delay) - earliest, min(a.shift, b.shift), a.sign)
-            fresh.update(dict.fromkeys(self._insert(number, digit)))
-        return [p for p in fresh if len(self.places[p]) > 1]
+        self.widths.append(self._width(a, b))
+        for number, first, second in uses:
+            del self.rows[number][first], self.rows[number][second]
+        sums = [
+            (number, Digit(source, min(a.delay, b.delay) - earliest, min(a.shift, b.shift), a.sign))
+            for (number, _, _), (a, b) in zip(uses, pairs)
+        ]
+        self._insert(sums, is_sorted=False)

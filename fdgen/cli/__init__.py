@@ -11,6 +11,7 @@ from importlib import import_module
 
 import click
 
+from fdgen.analyzer.collector import collector_paused
 from fdgen.analyzer.errors import FdgenError
 from fdgen.analyzer.files import NO_ROOM
 from fdgen.analyzer.progress import reporting
@@ -28,6 +29,7 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
+    @collector_paused()
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"fdgen.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
