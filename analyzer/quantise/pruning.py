@@ -65,7 +65,7 @@ class Surgeon:
         while groups:
             ratios = np.full(len(groups), np.inf)
             for numbers, columns in batches:
-                if (left := self.present.any(axis=0)[columns].any(axis=1)).any():
+                if (left := self.present[:, columns].any(axis=(0, 2))).any():
                     ratios[numbers[left]] = self.group_saliency(columns[left]) / areas[numbers[left]]
             if not ratios.min() < 1:
                 break

@@ -104,8 +104,8 @@ class _Search:
         recurs = {pattern for pattern, count in counts.items() if count > 1}.__contains__
         fresh: dict[int, list[_Place]] = defaultdict(list)
         for number, key, others, patterns in found:
-            for other, pattern in compress(zip(others, patterns), map(recurs, patterns)):
-                fresh[pattern].append((number, other, key))
+            for partner, pattern in compress(zip(others, patterns), map(recurs, patterns)):
+                fresh[pattern].append((number, partner, key))
         self.places |= fresh
         for pattern in fresh:
             if (saving := self._saving(pattern)) > 0:
