@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fdgen.analyzer.arrays import Array
+from fdgen.analyzer.canceller.structured.basis import weighted_sum
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.nodes import Node
-from fdgen.explorer.basis import weighted_sum
 
 _DECAY, _STEPS = 2e-4, 250
 _LAYER = "network"

@@ -11,11 +11,11 @@ from fdgen.analyzer.canceller.fitting.echo import echo_position
 from fdgen.analyzer.canceller.fitting.linear import best_delay, fit_linear, least_squares
 from fdgen.analyzer.canceller.fitting.ridge import LEAST_RIDGE
 from fdgen.analyzer.canceller.model import DEFAULT_TAPS, Canceller, Layout
+from fdgen.analyzer.canceller.structured.amplifier import Echo
+from fdgen.analyzer.canceller.structured.basis import Tap, filter_network, values
 from fdgen.analyzer.cost.count import node_counts
 from fdgen.analyzer.fixed.words import real_parts
 from fdgen.analyzer.graph.nodes import Node, ancestors
-from fdgen.explorer.amplifier import Echo
-from fdgen.explorer.basis import Tap, filter_network, values
 from fdgen.explorer.selection import Regression, Support
 from fdgen.explorer.validation import Data, Following
 from fdgen.reference_models.training.drift import root_recency
@@ -72,9 +72,7 @@ class Window:
     @cached_property
     def echo(self) -> Echo:
         """Its rows leave out the validation data."""
-        tx = delayed(self.data.trial.tx, max(0, self.delay)) * self.input_scale
-        rx = delayed(self.data.trial.rx, max(0, -self.delay)) / self.output_scale
-        return Echo(tx, rx, self.taps, self.data.trial.split(self.taps, self.delay).train)
+        return Echo.of(self.data.trial, self.taps, self.delay, self.input_scale, self.output_scale)
 
 
 def find_window(data: Data, taps: int | None) -> Window:

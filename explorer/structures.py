@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdgen.analyzer.arrays import windows
+from fdgen.analyzer.canceller.structured import amplifier
+from fdgen.analyzer.canceller.structured.basis import Pair, Tap, later, tx_input, values, weighted_sum
 from fdgen.analyzer.graph.nodes import Node, ancestors
-from fdgen.explorer import amplifier
-from fdgen.explorer.basis import Pair, Tap, later, tx_input, values, weighted_sum
 from fdgen.explorer.neurons import train_neurons
 from fdgen.explorer.selection import select
 from fdgen.explorer.sparse import PRICES, Filters, Window

@@ -8,6 +8,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.canceller.model import Canceller, Layout
+from fdgen.analyzer.canceller.structured.hammerstein import untrained_hammerstein
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.nodes import Graph, Node, Tally
@@ -23,8 +24,8 @@ ACTIVATIONS = {
 }
 MODRELU_OFFSET = 0.5  # b of Table I, as in the authors' code
 _LAYOUTS = {"ffnn": Layout("blocks"), "rnn": Layout("interleaved")}
-_FORM = re.compile(r"(linear|poly|ffnn|cvnn|rnn)(?::(\d{1,6}(?:-\d{1,6})*))?((?::[a-z_-]+)*)")
-_EXAMPLES = "linear, poly:5, ffnn:18, ffnn:10-10-10, cvnn:7, cvnn:7:cardioid, rnn:20 or rnn:20:stateful"
+_FORM = re.compile(r"(linear|poly|hammerstein|ffnn|cvnn|rnn)(?::(\d{1,6}(?:-\d{1,6})*))?((?::[a-z_-]+)*)")
+_EXAMPLES = "linear, poly:5, hammerstein:5, ffnn:18, ffnn:10-10-10, cvnn:7, cvnn:7:cardioid, rnn:20 or rnn:20:stateful"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Spec:
 
 def is_spec(text: str) -> bool:
     """Whether the text is meant as a spec, valid or not."""
-    return re.fullmatch(r"(linear|poly|ffnn|cvnn|rnn)(:[^./\\]*)?", text.lower()) is not None
+    return re.fullmatch(r"(linear|poly|hammerstein|ffnn|cvnn|rnn)(:[^./\\]*)?", text.lower()) is not None
 
 
 def parse_spec(text: str, taps: int = DEFAULT_TAPS) -> Spec:
@@ -90,8 +91,8 @@ def parse_spec(text: str, taps: int = DEFAULT_TAPS) -> Spec:
         raise InputError(f"--taps must be from 1 to {MAX_TAPS}, not {taps}")
     if family == "linear" and sizes:
         raise InputError("linear takes no size; give its length with --taps")
-    if family == "poly" and (len(sizes) != 1 or sizes[0] not in range(1, MAX_ORDER + 1, 2)):
-        raise InputError(f"a polynomial has one odd order from 1 to {MAX_ORDER}, as in poly:5")
+    if family in ("poly", "hammerstein") and (len(sizes) != 1 or sizes[0] not in range(1, MAX_ORDER + 1, 2)):
+        raise InputError(f"a polynomial has one odd order from 1 to {MAX_ORDER}, as in {family}:5")
     activations = ACTIVATIONS.get(family, ())
     if activations and not (1 <= len(sizes) <= MAX_DEPTH and all(1 <= size <= MAX_WIDTH for size in sizes)):
         raise InputError(
@@ -112,6 +113,8 @@ def untrained(spec: Spec) -> Canceller:
     linear = np.zeros(spec.taps, complex) if spec.linear_stage else None
     if spec.family == "linear":
         return Canceller(linear=linear)
+    if spec.family == "hammerstein":
+        return untrained_hammerstein(spec.sizes[0], spec.taps)
     if spec.family == "poly":
         order = spec.sizes[0]
         return Canceller(

@@ -5,14 +5,15 @@ for all inputs when it is made, from the range that each op's saturation enforce
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.fixed.wiring import DELAY, DROP, SIGNAL, Wiring
+from fdgen.analyzer.fixed.adaptation import Adaptation, Control, Tracker, filter_weights
+from fdgen.analyzer.fixed.wiring import DELAY, DROP, SIGNAL, Wiring, read
 
 WORD_MIN, WORD_MAX = -(2**15), 2**15 - 1
 SUM_MAX = 2**31 - 1
@@ -90,6 +91,7 @@ class Dot:
     # (channels, 2): whether the float model too is level beyond the low and the high clamp, as a ReLU is below
     # zero. Reaching such an end is no saturation. It has no bearing on the result.
     level_ends: Array | None = None
+    adaptation: Adaptation | None = None  # it rewrites the loadable weights
 
     @cached_property
     def present(self) -> Array:
@@ -117,6 +119,12 @@ class Dot:
             total += weights[:, start : start + _TERMS] @ x[start : start + _TERMS].astype(exact)
         code = self.requant.apply(total.astype(np.int64))
         return self.table.apply(code) if self.table else code
+
+    def with_taps(self, taps: Array) -> "Dot":
+        assert self.adaptation
+        weights, bias = filter_weights(taps, self.adaptation.dc_bits)
+        whole = np.hstack([weights, self.weights[:, weights.shape[1] :]])
+        return replace(self, weights=whole, requant=replace(self.requant, bias=bias))
 
     def sum_bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The least and greatest sum, given the same of the operands, for any weights that may be loaded."""
@@ -200,15 +208,53 @@ class FixedGraph(Wiring[FixedOp]):
         high = np.concatenate([np.full(self.starts[0], WORD_MAX), *(high for _, high in bounds)])
         return np.minimum(low, 0), np.maximum(high, 0)
 
-    def predict(self, *streams: Array, swaps: Sequence[tuple[int, "FixedGraph"]] = ()) -> list[Array]:
+    @property
+    def adaptation(self) -> Adaptation | None:
+        """Only the last op may adapt."""
+        return next((op.adaptation for op in self.ops[-1:] if isinstance(op, Dot)), None)
+
+    @cached_property
+    def frozen(self) -> "FixedGraph":
+        """With any adaptive filter held at its calibrated taps."""
+        last = self.ops[-1]
+        if not (isinstance(last, Dot) and last.adaptation):
+            return self
+        return replace(self, ops=(*self.ops[:-1], replace(last, adaptation=None)))
+
+    def predict(
+        self,
+        *streams: Array,
+        swaps: Sequence[tuple[int, "FixedGraph"]] = (),
+        controls: Sequence[tuple[int, Control]] = (),
+    ) -> list[Array]:
         """The Python reference: one int16 array of (samples, port width) per port, in and out.
 
-        From each sample in `swaps` on, the same graph with other coefficients takes over.
+        From each sample in `swaps` on, the same graph with other coefficients takes over. An adaptive filter
+        is given each of the `controls` just before its sample.
         """
+        if self.adaptation:
+            return [self._adapt(Tracker(self.adaptation), stack_ports(streams), controls)]
         wanted = [signal for port in self.outputs for signal in port.signals]
         signals = self.run_for(wanted, stack_ports(streams), np.int16, swaps)
         ends = np.cumsum([len(port.signals) for port in self.outputs])
         return [rows.T.copy() for rows in np.split(signals, ends[:-1])]
+
+    def _adapt(self, tracker: Tracker, inputs: Array, controls: Sequence[tuple[int, Control]]) -> Array:
+        op, block = self.ops[-1], tracker.law.block
+        assert isinstance(op, Dot)
+        wanted, rows = np.unique(op.operands[:, SIGNAL], return_inverse=True)
+        signals = Wiring(self.inputs, self.ops[:-1], ()).run_for(wanted.tolist(), inputs, np.int16)
+        operands, waiting = np.column_stack([rows, op.operands[:, DELAY:]]), list(controls)
+        residual = np.zeros((inputs.shape[1], op.width), np.int16)
+        for start in range(0, len(residual), block):
+            span = slice(start, min(start + block, len(residual)))
+            x = read(signals, operands, span)
+            residual[span] = op.with_taps(tracker.taps).apply(x).T
+            while waiting and waiting[0][0] < span.stop:
+                tracker.control(waiting.pop(0)[1])
+            if x.shape[1] == block:
+                tracker.end_block(x, residual[span].T)
+        return residual
 
     def _check_operands(self, index: int) -> None:
         signal, delay, drop = self.ops[index].operands.T

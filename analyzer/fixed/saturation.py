@@ -25,9 +25,10 @@ class Monitor:
     def of(cls, graph: FixedGraph) -> "Monitor | None":
         """None if nothing can saturate."""
         builder, watched = FixedBuilder.for_rewriting(graph), []
-        for op, start in zip(graph.ops, graph.starts):
+        ops = graph.ops[: -1 if graph.adaptation else None]  # an adaptive sum clips only as the residual does
+        for op, start in zip(ops, graph.starts):
             builder.copy(op, names=range(start, start + op.width))
-        for op in graph.ops:
+        for op in ops:
             if isinstance(op, Argmax) or not (ends := _lossy_ends(op, graph)).any():
                 continue
             low, high = np.maximum(op.requant.low - 1, WORD_MIN), np.minimum(op.requant.high + 1, WORD_MAX)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fdgen.analyzer.fixed.adaptation import Adaptation
 from fdgen.analyzer.fixed.graph import Argmax, Dot, FixedGraph, Loadable, Product, Requant, Table
 from fdgen.analyzer.fixed.wiring import Port
 
 _OPS = {"dot": Dot, "product": Product, "argmax": Argmax}
-_PARTS = {"requant": Requant, "table": Table, "loadable": Loadable}
+_PARTS = {"requant": Requant, "table": Table, "loadable": Loadable, "adaptation": Adaptation}
 _DTYPES = {
     "mask": bool,
     "level_ends": bool,

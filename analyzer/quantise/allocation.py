@@ -112,11 +112,19 @@ def _port_scales(graph: RealGraph) -> Array:
 
 
 def _pin_steps(formats: Formats, graph: RealGraph, platform: Platform) -> None:
-    """Outputs have their port's step, an argmax's scores share one, and feedback is read before it is made."""
+    """Outputs have their port's step, an argmax's scores share one, as do an adaptive filter's inputs, and feedback
+    is read before it is made.
+    """
     for port in graph.outputs:
         formats.pin(np.array(port.signals), 1 / port.scale)
         formats.limit[list(port.signals)] = WORD_MAX / port.scale
     for scores in (stage.operands[:, SIGNAL] for stage in graph.ops if isinstance(stage, Argmax)):
         formats.limit[scores] = limit = formats.limit[scores].max()
         formats.pin(scores, max(np.median(formats.step[scores]), limit / platform.signal_max))
+    for stage in graph.ops if platform.adapts else ():
+        if isinstance(stage, Affine) and stage.loadable:  # complex taps treat I and Q alike
+            pair = stage.operands[:, SIGNAL]
+            if pair.min() >= graph.starts[0]:
+                formats.limit[pair] = limit = formats.limit[pair].max()
+                formats.pin(pair, max(formats.step[pair].min(), limit / platform.signal_max))
     formats.pinned[graph.fed_back] = True

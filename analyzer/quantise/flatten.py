@@ -64,6 +64,7 @@ def flatten_as(graph: Graph, output_names: Sequence[str], platform: Platform) ->
 class _Flattener:
     def __init__(self, graph: Graph, platform: Platform, three_multiplies: bool) -> None:
         self.graph, self.loadable, self.three_multiplies = graph, platform.loadable, three_multiplies
+        self.adapts = platform.adapts
         self.signals = Signals(platform.target.spares_multipliers, platform.output_filters)
         self.forms: dict[Node, Form] = {}
         self.layers: dict[Node, tuple[str, ...]] = {}  # whose weights each form holds
@@ -150,7 +151,7 @@ class _Flattener:
         if is_loadable:  # a weight that is zero today needs its place all the same
             weights = np.where(weights == 0, NEXT_TO_NOTHING * (1 + 2j if w.is_complex else 1), weights)
         matrix = sparse.kron(sparse.eye_array(x.size // x.shape[-1]), weights.T, format="csr")
-        if self.three_multiplies and x.is_complex and w.is_complex:
+        if self.three_multiplies and x.is_complex and w.is_complex and not (is_loadable and self.adapts):
             # (a + jb)(c + jd) = c(a + b) - (c + d)b + j(c(a + b) + (d - c)a)
             z, c, d = self._simple(x), matrix.real, matrix.imag
             sums = c @ self.signals.simple(z.real + z.imag, node.layer)

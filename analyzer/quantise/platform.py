@@ -19,6 +19,7 @@ class Platform:
     loadable: frozenset[str] = frozenset()  # layers whose weights load at run time
     headroom: float = 1.0  # bits by which those weights, and the signals that follow, may grow
     output_filters: frozenset[str] = frozenset()  # layers that only filter an input and add it to the output
+    adapts: bool = False  # the one loadable layer is a complex filter, which the task will make adaptive
 
     @cached_property
     def target(self) -> Target:
@@ -46,7 +47,7 @@ class Platform:
     @property
     def loads_network(self) -> bool:
         """Whether more than an output filter is loadable, so that the frozen part must suit unknown weights."""
-        return bool(self.loadable - self.output_filters)
+        return bool(self.loadable - self.output_filters) and not self.adapts
 
     @property
     def dictates_widths(self) -> bool:

@@ -166,7 +166,7 @@ def _closed_forms(spec: Spec, product: Counts) -> dict[str, dict[str, str]]:
         totals = summary(count(untrained(spec.resized(**sizes)).graph, product))
         return {key: n for key, n in totals.items() if isinstance(n, int) and key != "critical_path"}
 
-    forms = closed_forms(measure, {"linear": "L", "poly": "LP"}.get(spec.family, "LW"))
+    forms = closed_forms(measure, {"linear": "L", "poly": "LP", "hammerstein": "LP"}.get(spec.family, "LW"))
     styles = {"symbolic": str, "latex": sympy.latex}
     return {platform: {key: show(form) for key, form in forms.items()} for platform, show in styles.items()}
 

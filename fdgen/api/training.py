@@ -180,8 +180,8 @@ def _check_options(spec: Spec, given: dict[str, Any]) -> None:
         refuse(
             given, f"{spec} is fitted by least squares", *(name for name in given if name != "follow_drift")
         )
-    if not spec.linear_stage:
-        refuse(given, f"{spec} has no linear filter", "freeze_linear", "follow_drift")
+    if not spec.linear_stage or spec.family == "hammerstein":
+        refuse(given, f"{spec} has no linear filter on tx", "freeze_linear", "follow_drift")
     if "freeze_linear" in given:
         refuse(given, "--freeze-linear keeps the filter as it is", "follow_drift")
     if "search" in given:

@@ -10,6 +10,7 @@ import h5py
 from fdgen.analyzer.canceller.fitting.linear import fit_linear
 from fdgen.analyzer.canceller.model import Canceller
 from fdgen.analyzer.canceller.protocol import Capture
+from fdgen.analyzer.canceller.structured.hammerstein import fit_hammerstein
 from fdgen.reference_models.polynomial import fit_polynomial
 from fdgen.reference_models.specs import Spec
 from fdgen.reference_models.training.drift import following_drift
@@ -39,6 +40,8 @@ def fit(
         fits = [Trained(fit_linear(capture, spec.taps, delay))]
     elif spec.family == "poly":
         fits = [Trained(fit_polynomial(capture, spec.sizes[0], spec.taps, delay))]
+    elif spec.family == "hammerstein":
+        fits = [Trained(fit_hammerstein(capture, spec.sizes[0], spec.taps, delay))]
     else:
         problem = Problem(capture, spec, delay)
         recipe = recipe or default_recipe(problem)

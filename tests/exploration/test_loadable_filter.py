@@ -8,8 +8,8 @@ import pytest
 import fdgen
 from fdgen.analyzer.canceller.model import Canceller, Layout
 from fdgen.analyzer.canceller.protocol import Capture
+from fdgen.analyzer.canceller.structured.basis import Tap, filter_network, tx_input
 from fdgen.api.models import save_canceller
-from fdgen.explorer.basis import Tap, filter_network, tx_input
 
 
 @pytest.mark.parametrize("is_nested", [False, True])

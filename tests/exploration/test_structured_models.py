@@ -5,8 +5,8 @@ import pytest
 
 from fdgen.analyzer.arrays import delayed
 from fdgen.analyzer.canceller.protocol import Capture
+from fdgen.analyzer.canceller.structured.basis import complex_values, tx_input, weighted_sum
 from fdgen.analyzer.cost.count import count
-from fdgen.explorer.basis import complex_values, tx_input, weighted_sum
 from fdgen.explorer.candidates import Figures, strongest, unbeaten
 from fdgen.explorer.selection import Regression, select
 from fdgen.explorer.space import FAMILIES, SearchSpace

@@ -11,11 +11,11 @@ from fdgen.analyzer.canceller.fitting.arrange import Overrides, arrange
 from fdgen.analyzer.canceller.fitting.linear import fit_linear
 from fdgen.analyzer.canceller.fitting.ridge import NormalEquations, tapped_equations
 from fdgen.analyzer.canceller.protocol import Capture
+from fdgen.analyzer.canceller.structured.basis import Tap, tx_input
 from fdgen.analyzer.canceller.trials.stimuli import white
 from fdgen.analyzer.tasks.protocol import Probe
 from fdgen.api.folders import stored_task
 from fdgen.api.generating import prepare
-from fdgen.explorer.basis import Tap, tx_input
 from fdgen.explorer.sparse import Filters, Window
 from fdgen.explorer.validation import Data
 from fdgen.reference_models.polynomial import fit_polynomial

@@ -8,9 +8,9 @@ import pytest
 from fdgen.analyzer.canceller.fitting.linear import best_delay, fit_linear
 from fdgen.analyzer.canceller.fitting.yardstick import check_suits
 from fdgen.analyzer.canceller.recordings.joining import joined
+from fdgen.analyzer.canceller.structured.basis import Tap, tx_input
 from fdgen.analyzer.errors import UnreachableError
 from fdgen.api.models import save_canceller
-from fdgen.explorer.basis import Tap, tx_input
 from fdgen.explorer.selection import select
 from fdgen.explorer.sparse import PRICES, Filters, Window
 from fdgen.explorer.validation import Data

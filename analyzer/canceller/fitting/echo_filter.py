@@ -7,13 +7,14 @@ only. Once both read all of those taps, new weights can follow any gain and phas
 import numpy as np
 
 from fdgen.analyzer.canceller.model import FILTER_LAYER
+from fdgen.analyzer.canceller.structured.basis import filter_halves
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.nodes import Graph, Node
 
 
 def with_shared_taps(graph: Graph) -> Graph | None:
     """The same function, with a weight of zero for each tap that an output lacked. None without such a filter."""
-    if not (halves := _halves(graph)):
+    if not (halves := filter_halves(graph)):
         return None
     first, second = (half.operands[0] for half in halves)
     lines = (x for x in (first, *first.operands) if all(_picks(part, x) for part in (first, second)))
@@ -30,12 +31,7 @@ def with_shared_taps(graph: Graph) -> Graph | None:
 
 
 def shares_taps(graph: Graph) -> bool:
-    return len({half.operands[0] for half in _halves(graph)}) == 1
-
-
-def _halves(graph: Graph) -> list[Node]:
-    found = [node for node in graph.nodes if node.op == "matmul" and node.layer == FILTER_LAYER]
-    return found if len(found) == 2 and all(n.shape == (1,) and not n.is_complex for n in found) else []
+    return len({half.operands[0] for half in filter_halves(graph)}) == 1
 
 
 def _picks(taps: Node, line: Node) -> bool:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fdgen.analyzer.arrays import Array, delayed, windows
+from fdgen.analyzer.arrays import Array, delayed, power, windows
 from fdgen.analyzer.canceller.fitting.linear import least_squares
-from fdgen.analyzer.graph.nodes import Node
-from fdgen.explorer.basis import Pair, complex_values, table, values, weighted_sum
+from fdgen.analyzer.canceller.model import Canceller, Layout
+from fdgen.analyzer.canceller.protocol import Capture
+from fdgen.analyzer.canceller.structured.basis import Pair, complex_values, table, values, weighted_sum
+from fdgen.analyzer.graph.nodes import Graph, Node
 
 MIXER_LAYER, _LAYER = "mixer", "amplifier"
 _ROUNDS = 3  # of alternating least squares
@@ -26,6 +28,30 @@ class Echo:
     rx: Array
     taps: int
     rows: Array
+    input_scale: float  # what tx was multiplied by
+    output_scale: float  # what rx was divided by
+
+    @classmethod
+    def of(
+        cls, capture: Capture, taps: int, delay: int, input_scale: float = 0.0, output_scale: float = 0.0
+    ) -> "Echo":
+        """Of the training part. A scale that is not given brings its signal to unit power."""
+        rows, (tx, rx) = capture.split(taps, delay).train, capture.aligned(delay)
+        input_scale, output_scale = (
+            input_scale or power(tx[rows]) ** -0.5,
+            output_scale or float(rx[rows].std()),
+        )
+        return cls(tx * input_scale, rx / output_scale, taps, rows, input_scale, output_scale)
+
+    def canceller(self, network: Graph, delay: int) -> Canceller:
+        """Around a network that takes this tx and estimates this rx."""
+        return Canceller(
+            network,
+            Layout("complex"),
+            delay=delay,
+            input_scale=self.input_scale,
+            output_scale=self.output_scale,
+        )
 
     def response(self, signal: Array) -> Array:
         """The filter on `signal` that best explains rx, newest tap first."""
@@ -44,31 +70,46 @@ class Echo:
         return coefficients
 
 
-def mixer(echo: Echo, tx: Pair) -> Pair:
-    """x + k conj(x), turned by the echo's phase. The taps of one path are then real, which halves their cost."""
-    x = echo.tx
+def mixer(echo: Echo, tx: Pair, is_turned: bool = True) -> Pair:
+    """x + k conj(x). Turned by the echo's phase, the taps of one path are real, which halves their cost."""
+    x = complex_values(tx, echo.tx)
     k = echo.corrections(x, [x.conj(), x * np.abs(x) ** 2])[0]
     if abs(k) > 0.5:  # no radio's image is this strong: tx is real, or nearly
         k = 0
+    if not is_turned:
+        return mixed(tx, k)
     heard = np.convolve(x, echo.response(x + k * x.conj()))[: len(x)]
     peak = max((np.vdot(delayed(x, delay), heard) for delay in range(echo.taps)), key=abs)
-    turn = peak * 1j ** -round(2 * np.angle(peak) / np.pi)  # quarter turns are free
-    of_re, of_im = np.array([1 + k, 1j * (1 - k)]) * turn / ((1 + k) * turn).real
-    b, rows = tx.builder, ((1, of_im.real), (of_re.imag, of_im.imag))
-    with b.scope(MIXER_LAYER):
-        return Pair(b, *(weighted_sum(b, zip(row, tx)) for row in rows))
+    return mixed(tx, k, peak * 1j ** -round(2 * np.angle(peak) / np.pi))  # quarter turns are free
+
+
+def mixed(tx: Pair, k: complex, turn: complex | None = None) -> Pair:
+    """A multiple of x + k conj(x). Without a `turn` it is the one that leaves I as it is."""
+    of_re, of_im = np.array([1 + k, 1j * (1 - k)]) * (np.conj(1 - k) if turn is None else turn)
+    first = [(1.0, tx.re), (of_im.real / of_re.real, tx.im)][: 1 if turn is None else 2]
+    second = zip((of_re.imag / of_re.real, of_im.imag / of_re.real), tx)
+    with tx.builder.scope(MIXER_LAYER):
+        return Pair(tx.builder, *(weighted_sum(tx.builder, terms) for terms in (first, second)))
 
 
 def polynomial(echo: Echo, u: Pair, order: int) -> Pair:
-    """u (1 + a |u|^2 + b |u|^4 + ...)"""
-    b = u.builder
+    return amplified_by(u, _gains(echo, u, values(_powers(u, order // 2), echo.tx)))
+
+
+def amplified_by(u: Pair, gains: Array) -> Pair:
+    """u (1 + gains[0] |u|^2 + gains[1] |u|^4 + ...)"""
+    b, powers = u.builder, _powers(u, len(gains))
     with b.scope(_LAYER):
-        powers = [u.energy()]
-        while len(powers) < order // 2:
-            powers.append(b.mul(powers[-1], powers[0]))
-        gains = _gains(echo, u, values(powers, echo.tx))
         parts = (weighted_sum(b, zip(part, powers)) for part in (gains.real, gains.imag))
         return _amplified(u, Pair(b, *parts))
+
+
+def _powers(u: Pair, count: int) -> list[Node]:
+    with u.builder.scope(_LAYER):
+        powers = [u.energy()]
+        while len(powers) < count:
+            powers.append(u.builder.mul(powers[-1], powers[0]))
+        return powers
 
 
 def gain_table(echo: Echo, u: Pair) -> Pair:

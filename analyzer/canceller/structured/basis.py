@@ -86,7 +86,7 @@ def table(b: Builder, x: Node, knots: Array, heights: Array) -> Node:
 
 
 def values(signals: Sequence[Node], tx: Array) -> list[Array]:
-    return evaluate(_graph(signals), tx)
+    return evaluate(graph_of(signals), tx)
 
 
 def complex_values(pair: Pair, tx: Array) -> Array:
@@ -94,12 +94,14 @@ def complex_values(pair: Pair, tx: Array) -> Array:
     return re + 1j * im
 
 
-def filter_network(taps: Sequence[Sequence[Tap]], weights: Sequence[Array], bias: complex) -> Graph:
+def filter_network(
+    taps: Sequence[Iterable[Tap]], weights: Sequence[Array], bias: complex, layer: str = FILTER_LAYER
+) -> Graph:
     """One real filter for the real part of the estimate, and one for the imaginary.
 
     Both pick their taps from one row of delay lines, which is the shape that `with_shared_taps` looks for.
     """
-    b, outputs = Builder(FILTER_LAYER), []
+    b, outputs = Builder(layer), []
     lines: dict[Node, list[int]] = {}
     for signal, delay in dict.fromkeys(tap for own in taps for tap in own):
         lines.setdefault(signal, []).append(delay)
@@ -108,8 +110,27 @@ def filter_network(taps: Sequence[Sequence[Tap]], weights: Sequence[Array], bias
     for own, column, offset in zip(taps, weights, (bias.real, bias.imag)):
         total = b.dense(b.take(delayed, [order.index(tap) for tap in own]), column[:, None])
         outputs.append(b.add(total, b.parameter(offset)) if bias else total)
-    return _graph(outputs)
+    return graph_of(outputs)
 
 
-def _graph(outputs: Sequence[Node]) -> Graph:
+def filter_halves(graph: Graph) -> list[Node]:
+    """The two products of a `filter_network`, or none."""
+    found = [node for node in graph.nodes if node.op == "matmul" and node.layer == FILTER_LAYER]
+    return found if len(found) == 2 and all(n.shape == (1,) and not n.is_complex for n in found) else []
+
+
+def sparse_filter(graph: Graph) -> list[dict[Tap, float]]:
+    """The weights of each half of a `filter_network`, or none."""
+
+    def taps(node: Node) -> list[Tap]:
+        if node.op == "window":
+            return [Tap(node.operands[0], delay) for delay in node.attrs["delays"]]
+        offered = [tap for source in node.operands for tap in taps(source)]
+        return [offered[place] for place in node.attrs["index"].ravel()]
+
+    halves = (half.operands for half in filter_halves(graph))
+    return [dict(zip(taps(x), weights.attrs["value"].ravel().tolist())) for x, weights in halves]
+
+
+def graph_of(outputs: Sequence[Node]) -> Graph:
     return Graph(tuple(node for node in ancestors(outputs) if node.op == "input"), tuple(outputs))
