@@ -45,6 +45,7 @@ class Settings:
     headroom: float = 1.0  # bits
     multipliers: int | None = None
     sample_rate: float | None = None  # MS/s
+    adapt: bool = False
 
     def __post_init__(self) -> None:
         for what, value, known in (("target", self.target, TARGETS), ("device", self.device, FPGAS)):
@@ -67,7 +68,7 @@ class Settings:
             raise InputError(
                 "--sample-rate needs a --clock at least as high: a kernel takes at most a sample a clock"
             )
-        if self.max_dsps and self.platform.shares_multipliers:
+        if self.max_dsps and (self.platform.folded or (self.loadable and not self.adapt)):
             raise InputError(
                 "folded or loadable weights take their DSP blocks from --multipliers; leave out --max-dsps"
             )
@@ -105,6 +106,7 @@ class Settings:
             frozenset(self.loadable),
             self.headroom,
             output_filters=frozenset({LINEAR_LAYER}),
+            adapts=self.adapt,
         )
 
     @property

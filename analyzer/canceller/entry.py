@@ -58,7 +58,9 @@ class CancellerTask(ModelTask[CancellerOptions]):
         )
         whole = generating.whole_canceller(model, capture, options.overrides, options.refit)
         check_suits(whole, capture, is_stored=whole is model.canceller)
-        if request.loadable is not None:
+        if job.settings.adapt:
+            whole = generating.make_adaptive(job, whole, capture, request.loadable)
+        elif request.loadable is not None:
             whole = generating.make_loadable(job, whole, request.loadable)
         # Word lengths that came with the file serve only the design for which `explore` chose them.
         as_priced = whole is model.canceller and request.is_default and not any(scales)

@@ -106,5 +106,10 @@ class Promise:
 
 
 @dataclass(frozen=True)
+class Adapting:
+    adapts: str  # what does, and what stays frozen
+
+
+@dataclass(frozen=True)
 class Remarks:
     notes: list[str] = field(default_factory=list)  # on the capture, and on retraining

@@ -8,7 +8,9 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from fdgen.analyzer.arrays import power, ratio_db
-from fdgen.analyzer.canceller.findings import Arrangement, Promise, Remarks
+from fdgen.analyzer.canceller.adapting.designing import AdaptiveBrief
+from fdgen.analyzer.canceller.adapting.structure import adaptive_structure
+from fdgen.analyzer.canceller.findings import Adapting, Arrangement, Promise, Remarks
 from fdgen.analyzer.canceller.fitting.arrange import Overrides, arrange, linear_only
 from fdgen.analyzer.canceller.fitting.echo_filter import with_shared_taps
 from fdgen.analyzer.canceller.fitting.linear import best_delay, fit_linear
@@ -62,6 +64,19 @@ def make_loadable(job: Job, canceller: Canceller, names: Sequence[str]) -> Cance
     return canceller
 
 
+def make_adaptive(
+    job: Job, canceller: Canceller, capture: Capture, loadable: Sequence[str] | None
+) -> Canceller:
+    if loadable is not None:
+        raise InputError(
+            "--adapt sets its filter's weights itself, and loads no others; leave out the loadable options"
+        )
+    structure = adaptive_structure(canceller, capture)
+    job.make_loadable(structure.canceller.graph, [structure.layer])
+    job.found.append(Adapting(str(structure)))
+    return structure.canceller
+
+
 def fill(
     job: Job,
     name: str,
@@ -80,7 +95,12 @@ def fill(
     else:
         if obstacle := job.settings.retrain and brief.why_not_retrain():
             notes.append(f"The model was not retrained: {obstacle}.")
-        kernel = job.quantise(name, brief.task(job.settings.retrain and not obstacle))
+        task = brief.task(job.settings.retrain and not obstacle)
+        if job.settings.adapt:
+            adaptive = AdaptiveBrief(brief)
+            kernel = adaptive.kernel(job.quantise(name, adaptive.judging(task)), 1)
+        else:
+            kernel = job.quantise(name, task)
         retrained = job.outcomes[name].retrained
         if job.settings.retrain and not (obstacle or retrained):
             notes.append("The model was not retrained: that gave no smaller design within the budget.")

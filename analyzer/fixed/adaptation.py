@@ -6,7 +6,8 @@ It is a block, delayed, sign-error LMS-Newton update with a variable step:
    Since only signs count, no far-end signal, clipping or garbage can move a tap by more than a step.
 2. A matrix whitens the gradient, so that weak parts of the spectrum converge as fast as strong ones. The level of
    a *probe*, a filter that rejects the calibrated spectrum, picks a milder matrix for any other signal.
-3. The step grows while gradients keep their signs from block to block, and shrinks when they do not.
+3. The step grows while the gradient agrees with the last one that has had its effect, and shrinks when it does
+   not. Two ceilings keep the loop stable on any signal: that of normalised LMS, and Polyak's.
 4. The new taps take effect from the block after next, which leaves hardware a whole block to work them out.
 
 The filter is the graph's last op. Its operands are I at every delay, the newest first, and Q likewise; then the
@@ -27,7 +28,12 @@ TAP_MAX = 2**15 - 1
 TAP_FRACTION = 12  # bits kept below a tap's lowest
 OCTAVES, UNITY_OCTAVE = 32, 21  # a step is 2^(octave - UNITY_OCTAVE)
 STEP_FRACTION = 8  # bits of the step's logarithm below an octave
-TREND_SHIFT = 3  # the trend is a running mean over about 2^TREND_SHIFT blocks
+DIRECTION_DROP, DIRECTION_BITS = 8, 18  # of the whitened gradient, where it only steers the step
+# Agreement is a correlation, from -64 to 64, by how many half octaves it lies below 1. The step's logarithm gains
+# that much, or loses a quarter more: without evidence the step sinks.
+AGREEMENTS = (*(round(64 * 2 ** (-n / 2)) for n in range(15)), 0)
+TREND_SHIFT = 3  # the trend is the agreement, summed over about 2^TREND_SHIFT blocks
+SURGE_TREND, SURGE = 192, 128  # from this trend up the channel has changed, and the step gains that much more
 FREEZE, RESTORE, OCTAVE_SHIFT = 1, 2, 8  # in the control word
 
 
@@ -44,12 +50,11 @@ class Adaptation:
     limits: Array  # the probe's level over the input's, from which each milder whitener takes over
     idle_level: int  # of the input: below it nothing moves
     least_level: int  # of the input, as far as the ceiling on the step is concerned
-    ceiling: int  # the step is at most this many half octaves above residual / input^2
+    # The step is at most so many half octaves above residual / input^2, and above residual / (gradient . direction).
+    normalised_ceiling: int
+    polyak_ceiling: int
     first_octave: int
     least_octave: int
-    nudges: Array  # what the step gains, by the number of gradients that kept their sign
-    surge_trend: int  # from this trend up the channel has changed, and the step gains `surge` too
-    surge: int
 
     @property
     def length(self) -> int:
@@ -63,11 +68,6 @@ class Adaptation:
     @property
     def gradient_shift(self) -> int:
         return INPUT_BITS + self.terms.bit_length() - 1 - GRADIENT_BITS
-
-    @property
-    def first_trend(self) -> int:
-        """Half of the signs agree by chance."""
-        return len(self.taps) << TREND_SHIFT
 
     @property
     def matrices(self) -> Array:
@@ -119,7 +119,7 @@ class Tracker:
         self.taps = self._coming = law.taps
         self._freeze, self._restore, self._octave = False, False, 0
         self._remainder = np.zeros(law.taps.size, np.int64)
-        self._signs = [self._remainder < 0] * 2  # of the last two gradients
+        self._choice = 0  # of whitener, by the last block alone
         self._start()
 
     def control(self, control: Control) -> None:
@@ -133,22 +133,24 @@ class Tracker:
         dc = np.full((1, law.terms), 1 << law.dc_bits)
         inputs = correlator_inputs(np.vstack([re[:, used], dc]), np.vstack([im[:, used], 0 * dc]), law.drop)
         gradient = self._gradient(inputs, residual[:, used])
-        # The gradient of two blocks ago is the latest that has had its effect.
-        agreeing, self._signs = int(((gradient < 0) == self._signs[0]).sum()), [self._signs[1], gradient < 0]
         sent, rejected, left = (
             level(int(magnitudes(*words).sum())) for words in (inputs[:, 0], [probe[used]], residual[:, used])
         )
+        # The edge of an OFDM symbol leaks for a moment, and is just what the strongest whitener is for.
+        earlier, self._choice = self._choice, int((rejected - sent >= law.limits).sum())
         if self._restore:
             self._restore = False
             self._start()
         elif not self._freeze and sent >= law.idle_level:
-            self._vary_step(agreeing, (left - 2 * max(sent, law.least_level) + law.ceiling) >> 1)
-            self._move(self._matrices[(rejected - sent >= law.limits).sum()] @ gradient)
+            direction = self._matrices[min(earlier, self._choice)] @ gradient
+            self._move(direction)
+            self._vary_step(gradient, direction, sent, left)
         self.taps, self._coming = self._coming, (self._fine >> TAP_FRACTION).reshape(-1, 2)
 
     def _start(self) -> None:
         self._fine = self.law.taps.ravel() << TAP_FRACTION | 1 << TAP_FRACTION - 1
-        self._step, self._trend = self.law.first_octave << STEP_FRACTION, self.law.first_trend
+        self._step, self._trend = self.law.first_octave << STEP_FRACTION, 0
+        self._past = [0 * self._fine] * 2  # the last two gradients that moved the taps
 
     def _gradient(self, inputs: Array, residual: Array) -> Array:
         """The sum of sign(residual) * conj(input), with half a count added to each input for what it dropped.
@@ -163,11 +165,20 @@ class Tracker:
         )
         return gradient
 
-    def _vary_step(self, agreeing: int, ceiling: int) -> None:
-        law = self.law
-        step = self._step + int(law.nudges[agreeing]) + law.surge * (self._trend >= law.surge_trend)
-        self._trend += agreeing - (self._trend >> TREND_SHIFT)
-        highest = (min(ceiling, OCTAVES - 1) + 1 << STEP_FRACTION) - 1
+    def _vary_step(self, gradient: Array, direction: Array, sent: int, left: int) -> None:
+        law, most = self.law, 1 << DIRECTION_BITS - 1
+        coarse = (
+            np.clip(direction >> DIRECTION_DROP, -most, most - 1) | 1
+        )  # odd, so that its error has no bias
+        own, shared = int(gradient @ coarse), int(self._past[0] @ coarse)
+        self._past = [self._past[1], gradient]
+        own_level, shared_level = (level(~x if x < 0 else x) for x in (own, shared))
+        size = AGREEMENTS[min(max(own_level - shared_level, 0), len(AGREEMENTS) - 1)]
+        agreement, nudge = (-size, -size - (size >> 2)) if shared < 0 else (size, size)
+        step = self._step + nudge + SURGE * (self._trend >= SURGE_TREND)
+        self._trend += agreement - (self._trend >> TREND_SHIFT)
+        ceiling = min(law.normalised_ceiling - 2 * max(sent, law.least_level), law.polyak_ceiling - own_level)
+        highest = (min(left + ceiling >> 1, OCTAVES - 1) + 1 << STEP_FRACTION) - 1
         self._step = max(min(step, highest), law.least_octave << STEP_FRACTION)
 
     def _move(self, direction: Array) -> None:

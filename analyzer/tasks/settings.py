@@ -18,6 +18,9 @@ class KernelSettings(Protocol):
     def retrain(self) -> bool: ...
 
     @property
+    def adapt(self) -> bool: ...
+
+    @property
     def loadable(self) -> tuple[str, ...]: ...
 
     @property

@@ -4,6 +4,7 @@ The quantiser treats the filter as any loadable layer, which keeps its input who
 it becomes the last op, which subtracts its exact sum from all that the frozen layers leave of rx.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,41 +44,28 @@ class FilterOp:
     dc_bits: int
 
     @classmethod
-    def of(cls, quantised: FixedGraph, echo_gain: float, input_share: float) -> "FilterOp":
-        """`echo_gain` is the echo's RMS in counts. The filter's input has `input_share` of its range as its RMS."""
-        ((index, op),) = (
-            (n, op) for n, op in enumerate(quantised.ops) if isinstance(op, Dot) and op.loadable
-        )
-        last, made = quantised.ops[-1], quantised.made_by(index)
-        assert isinstance(last, Dot)
-        reads = (last.operands[:, SIGNAL] >= made.start) & (last.operands[:, SIGNAL] < made.stop)
-        mixing = np.zeros((2, 2))  # counts of the estimate, for a count of each of the filter's sums
-        for (signal, _, drop), column in zip(last.operands[reads], last.weights[:, reads].T):
-            mixing[:, signal - made.start] -= column / 2.0 ** (drop + last.requant.shift)
-        mixing /= 2.0**op.requant.shift
-        order = np.lexsort((op.operands[:, DELAY], op.operands[:, SIGNAL]))
-        inputs, length = op.operands[order] * [1, 1, 0], len(order) // 2
-        (rr, ri), (ir, ii) = (mixing @ (op.weights / 2.0 ** op.operands[:, DROP])[:, order]).reshape(2, 2, -1)
+    def of(cls, quantised: FixedGraph, input_rms: float, echo_rms: float) -> "FilterOp":
+        """Both levels are in counts."""
+        (index, op), inputs = _loadable(quantised), filter_inputs(quantised)
+        rest, mixing = _split_result(quantised, index)
+        weights = (op.weights / 2.0 ** op.operands[:, DROP])[:, _by_part_and_age(op)]
+        (rr, ri), (ir, ii) = (mixing @ weights).reshape(2, 2, -1)
         low, high = operand_ranges(inputs, *quantised.ranges)
-        reach = int(np.maximum(-low, high).max())
-        inputs[:, DROP] = drop = max(0, int(np.ceil(np.log2(2 * length * reach / (WIDE_REACH - 2**17)))))
-        taps, rms = np.column_stack([rr + ii, ir - ri]) / 2 * 2**drop, input_share * reach / 2**drop
-        greatest = max(_ECHO_ROOM * echo_gain / rms, _TAP_ROOM * np.abs(taps).max())
-        shift = int(np.clip(np.log2(TAP_MAX / greatest), 0, _MOST_SHIFT))
-        dc_bits = max(0, int(np.log2(rms)))
-        # What the filter's bias adds, less the half count that rounded its sums, and with half a count for these.
+        excess = np.maximum(-low, high).sum() / (WIDE_REACH - 4 * WORD_MAX)
+        inputs[:, DROP] = drop = max(0, math.ceil(math.log2(excess)))
+        taps, rms = np.column_stack([rr + ii, ir - ri]) / 2 * 2**drop, input_rms / 2**drop
+        greatest = max(_ECHO_ROOM * echo_rms / rms, _TAP_ROOM * np.abs(taps).max())
+        shift = int(np.clip(math.log2(TAP_MAX / greatest), 0, _MOST_SHIFT))
+        dc_bits = max(0, int(math.log2(rms)))
+        # The old bias holds half a count, which rounded the filter's own sums. The new one needs the same.
         offset = mixing @ (op.requant.bias - 2.0**op.requant.shift / 2) - 0.5
-        whole = np.vstack([taps, offset / 2**dc_bits]) * 2**shift
-        rest = replace(last, operands=last.operands[~reads], weights=last.weights[:, ~reads])
-        # Its weights are gone, so `without_dead_signals` may drop the filter once nothing reads it.
-        ops = [
-            replace(op, loadable=None, weights=0 * op.weights) if n == index else one
-            for n, one in enumerate(quantised.ops)
-        ]
-        design = replace(quantised, ops=(*ops[:-1], rest))
-        return cls(
-            design, inputs, np.clip(np.round(whole), -TAP_MAX, TAP_MAX).astype(np.int64), shift, dc_bits
-        )
+        offset += [[1, -1], [1, 1]] @ taps.sum(axis=0) * (1 - 2.0**-drop) / 2  # for the bits that inputs drop
+        whole = np.clip(np.round(np.vstack([taps, offset / 2**dc_bits]) * 2**shift), -TAP_MAX, TAP_MAX)
+        ops = [*quantised.ops[:-1], rest]
+        ops[index] = replace(
+            op, loadable=None, weights=0 * op.weights
+        )  # nothing reads it, so `graph` drops it
+        return cls(replace(quantised, ops=tuple(ops)), inputs, whole.astype(np.int64), shift, dc_bits)
 
     def graph(self, probe: Dot | None = None, adaptation: Adaptation | None = None) -> FixedGraph:
         """Without the last two, the filter stays at its calibrated taps."""
@@ -103,3 +91,30 @@ class FilterOp:
         residual = builder.add(Dot(LAYER, operands, weights, requant, loadable=form, adaptation=adaptation))
         port = replace(self.design.outputs[0], signals=tuple(residual.tolist()))
         return without_dead_signals(builder.finish([port]))
+
+
+def filter_inputs(quantised: FixedGraph) -> Array:
+    """The operands of the loadable filter, whole and in the order of `FilterOp.inputs`."""
+    op = _loadable(quantised)[1]
+    return op.operands[_by_part_and_age(op)] * [1, 1, 0]
+
+
+def _loadable(quantised: FixedGraph) -> tuple[int, Dot]:
+    (found,) = ((index, op) for index, op in enumerate(quantised.ops) if isinstance(op, Dot) and op.loadable)
+    return found
+
+
+def _by_part_and_age(op: Dot) -> Array:
+    return np.lexsort((op.operands[:, DELAY], op.operands[:, SIGNAL]))
+
+
+def _split_result(quantised: FixedGraph, index: int) -> tuple[Dot, Array]:
+    """The last op without the filter; and the counts of the estimate that a count of each filter sum gives."""
+    last, made, op = quantised.ops[-1], quantised.made_by(index), quantised.ops[index]
+    assert isinstance(last, Dot) and isinstance(op, Dot)
+    reads = np.isin(last.operands[:, SIGNAL], range(made.start, made.stop))
+    mixing = np.zeros((2, 2))
+    for (signal, _, drop), column in zip(last.operands[reads], last.weights[:, reads].T):
+        mixing[:, signal - made.start] -= column / 2.0 ** (drop + last.requant.shift)
+    rest = replace(last, operands=last.operands[~reads], weights=last.weights[:, ~reads])
+    return rest, mixing / 2.0**op.requant.shift
