@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from fdgen.analyzer.fixed.adaptation import Adaptation
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import FORMAT_VERSION
-from fdgen.codegen.registers import RegisterMap
+from fdgen.codegen.registers import TAPS, RegisterMap
 from fdgen.codegen.text import distinct_identifiers
 
 
@@ -22,6 +23,7 @@ class Interface:
     outputs: tuple[Stream, ...]
     notes: tuple[str, ...] = ()  # our own sentences, for the head of each file
     registers: RegisterMap | None = None  # where coefficients are loadable
+    adaptation: Adaptation | None = None
 
     @classmethod
     def of(
@@ -41,7 +43,15 @@ class Interface:
             streams[len(graph.inputs) :],
             notes,
             RegisterMap.of(graph, image_format),
+            graph.adaptation,
         )
+
+    @property
+    def cfg_bits(self) -> int:
+        """Of a word's address on the port `cfg`; 0 if there is no such port."""
+        if self.adaptation:
+            return (TAPS + self.adaptation.taps.size).bit_length()
+        return self.registers.index_bits if self.registers else 0
 
     @property
     def streams(self) -> tuple[Stream, ...]:

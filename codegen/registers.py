@@ -1,4 +1,4 @@
-"""The address map of the port that loads coefficients. Addresses count 32-bit words."""
+"""The address map of the port that loads coefficients, or controls adaptation. Addresses count 32-bit words."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import Section, layout_id, sections
 
 CONTROL, LAYOUT, COUNT, COEFFICIENTS = 0, 1, 2, 4
+STATUS, TAPS = 3, 4  # an adaptive kernel has these, CONTROL and COUNT
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class RegisterMap:
     @classmethod
     def of(cls, graph: FixedGraph, image_format: int | None) -> "RegisterMap | None":
         """With no `image_format` the layout's checksum, which is slow to work out, is left at zero."""
-        if not (parts := sections(graph)):
+        if graph.adaptation or not (parts := sections(graph)):
             return None
         return cls(parts, layout_id(graph, image_format) if image_format else 0)
 

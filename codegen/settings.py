@@ -1,6 +1,7 @@
 """The options that shape a kernel, and the hardware that follows from them."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -15,6 +16,7 @@ from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.ranges import check_range
 from fdgen.codegen.c.program import Program
+from fdgen.codegen.hardware.adaptive.update import multipliers_for
 from fdgen.codegen.hardware.circuit import Circuit
 from fdgen.codegen.hardware.devices import DEVICES
 from fdgen.codegen.hardware.estimate import estimate, features
@@ -26,6 +28,7 @@ from fdgen.codegen.interface import Interface
 
 TARGETS = ("fpga", "asic", "cpu")
 FPGAS = tuple(name for name in DEVICES if name != "asic")
+_ADAPTIVE_DSPS = 8  # by default, for what comes before an adaptive filter, which takes DSP blocks anyway
 _REGISTER_AREA = 0.05  # in LUTs: flip-flops come with the LUTs, so they only break near ties
 
 
@@ -131,26 +134,37 @@ class Settings:
 
     def hardware(self, graph: FixedGraph, io: Interface | None = None) -> Circuit:
         """An estimate needs no `io`, which gives the kernel its name and its image format."""
-        platform = self.platform
-        schedule = self._schedule(Workload(graph, platform.folded)) if platform.shares_multipliers else None
-        resources = Resources(platform.hardware or platform.folded, self.max_dsps, schedule)
+        platform, is_loadable = self.platform, self.loadable and not self.adapt
+        schedule = self._schedule(graph) if platform.folded or is_loadable else None
+        dsps = self.max_dsps or _ADAPTIVE_DSPS * (self.adapt and self.target == "fpga" and not schedule)
+        resources = Resources(platform.hardware or platform.folded, dsps, schedule)
         pipeline = Pipeline(build_netlist(graph, resources), self.logic_depth)
         io = io or Interface.of("kernel", graph, image_format=None)
-        return Circuit(io, pipeline, self.max_dsps > 0, self.target == "asic")
+        return Circuit(io, pipeline, dsps > 0, self.target == "asic")
 
-    def _schedule(self, work: Workload) -> Schedule:
-        if not (allowed := self.clocks_a_sample):
-            return work.schedule(self.multipliers or max(1, len(work)))
-        if (needed := work.multipliers(allowed)) is None:
+    def _schedule(self, graph: FixedGraph) -> Schedule:
+        """The shortest interval that the multipliers reach: those given, or else the fewest that keep up."""
+        work, law, allowed = Workload(graph, self.platform.folded), graph.adaptation, self.clocks_a_sample
+
+        def needed(interval: int) -> float:
+            shared = work.multipliers(interval) if len(work) or not law else 0
+            return math.inf if shared is None else shared + (multipliers_for(law, interval) if law else 0)
+
+        longest = max(work.interval(1), law.terms if law else 1)
+        if allowed and needed(allowed) == math.inf:
             raise InputError(
                 f"a feedback loop takes {work.interval(len(work))} clocks a sample at least; raise --clock"
             )
-        if needed > (self.multipliers or needed):
+        most = self.multipliers or (needed(allowed) if allowed else max(1, len(work)))
+        if needed(longest) > most:
+            raise InputError(f"this adaptive kernel takes at least --multipliers {needed(longest)}")
+        interval = 1 + bisect_left(range(1, longest + 1), True, key=lambda n: needed(n) <= most)
+        if allowed and interval > allowed:
             raise InputError(
-                f"with --multipliers {self.multipliers} a sample takes {work.interval(self.multipliers or 1)} clocks, "
-                f"and there are {allowed}; the least that works is --multipliers {needed}"
+                f"with --multipliers {most} a sample takes {interval} clocks, "
+                f"and there are {allowed}; the least that works is --multipliers {needed(allowed)}"
             )
-        return work.schedule(self.multipliers or needed)
+        return work.schedule(interval)
 
     def area(self, graph: FixedGraph) -> float:
         """What the target makes cheap, measured on what would be emitted."""

@@ -69,7 +69,7 @@ def make_adaptive(
 ) -> Canceller:
     if loadable is not None:
         raise InputError(
-            "--adapt sets its filter's weights itself, and loads no others; leave out the loadable options"
+            "--adapt loads no weights; leave out --weights loadable and --loadable"
         )
     structure = adaptive_structure(canceller, capture)
     job.make_loadable(structure.canceller.graph, [structure.layer])
@@ -98,7 +98,7 @@ def fill(
         task = brief.task(job.settings.retrain and not obstacle)
         if job.settings.adapt:
             adaptive = AdaptiveBrief(brief)
-            kernel = adaptive.kernel(job.quantise(name, adaptive.judging(task)), 1)
+            kernel = adaptive.kernel(job.quantise(name, adaptive.judging(task), adaptive.area(job.settings.area)), 1)
         else:
             kernel = job.quantise(name, task)
         retrained = job.outcomes[name].retrained

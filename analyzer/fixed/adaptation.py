@@ -24,9 +24,10 @@ from fdgen.analyzer.arrays import Array
 
 INPUT_BITS = 12  # of I + Q and I - Q, as the correlator takes them
 GRADIENT_BITS = 16
-TAP_MAX = 2**15 - 1
+TAP_BITS = 16
+TAP_MAX = 2 ** (TAP_BITS - 1) - 1
 TAP_FRACTION = 12  # bits kept below a tap's lowest
-OCTAVES, UNITY_OCTAVE = 32, 21  # a step is 2^(octave - UNITY_OCTAVE)
+OCTAVE_BITS, OCTAVES, UNITY_OCTAVE = 5, 32, 21  # a step is 2^(octave - UNITY_OCTAVE)
 STEP_FRACTION = 8  # bits of the step's logarithm below an octave
 DIRECTION_DROP, DIRECTION_BITS = 8, 18  # of the whitened gradient, where it only steers the step
 # Agreement is a correlation, from -64 to 64, by how many half octaves it lies below 1. The step's logarithm gains
@@ -101,6 +102,12 @@ def level(total: int) -> int:
     return 2 * place + (total >> place - 1 & 1) if place > 0 else 0
 
 
+def agreement(gap: int, is_negative: bool) -> tuple[int, int]:
+    """For a correlation that many half octaves below 1: its value, and what the step's logarithm gains by it."""
+    size = AGREEMENTS[min(max(gap, 0), len(AGREEMENTS) - 1)]
+    return (-size, -size - (size >> 2)) if is_negative else (size, size)
+
+
 def magnitudes(*words: Array) -> Array:
     """A cheap measure of size: the one's complement magnitudes, joined bit by bit."""
     return np.bitwise_or.reduce([np.where(x < 0, ~x, x) for x in words])
@@ -119,7 +126,7 @@ class Tracker:
         self.taps = self._coming = law.taps
         self._freeze, self._restore, self._octave = False, False, 0
         self._remainder = np.zeros(law.taps.size, np.int64)
-        self._choice = 0  # of whitener, by the last block alone
+        self._choice = self._whitener(0)  # by the last block alone, which at first is silence
         self._start()
 
     def control(self, control: Control) -> None:
@@ -137,7 +144,7 @@ class Tracker:
             level(int(magnitudes(*words).sum())) for words in (inputs[:, 0], [probe[used]], residual[:, used])
         )
         # The edge of an OFDM symbol leaks for a moment, and is just what the strongest whitener is for.
-        earlier, self._choice = self._choice, int((rejected - sent >= law.limits).sum())
+        earlier, self._choice = self._choice, self._whitener(rejected - sent)
         if self._restore:
             self._restore = False
             self._start()
@@ -146,6 +153,9 @@ class Tracker:
             self._move(direction)
             self._vary_step(gradient, direction, sent, left)
         self.taps, self._coming = self._coming, (self._fine >> TAP_FRACTION).reshape(-1, 2)
+
+    def _whitener(self, excess: int) -> int:
+        return int((excess >= self.law.limits).sum())
 
     def _start(self) -> None:
         self._fine = self.law.taps.ravel() << TAP_FRACTION | 1 << TAP_FRACTION - 1
@@ -173,10 +183,9 @@ class Tracker:
         own, shared = int(gradient @ coarse), int(self._past[0] @ coarse)
         self._past = [self._past[1], gradient]
         own_level, shared_level = (level(~x if x < 0 else x) for x in (own, shared))
-        size = AGREEMENTS[min(max(own_level - shared_level, 0), len(AGREEMENTS) - 1)]
-        agreement, nudge = (-size, -size - (size >> 2)) if shared < 0 else (size, size)
+        agreed, nudge = agreement(own_level - shared_level, shared < 0)
         step = self._step + nudge + SURGE * (self._trend >= SURGE_TREND)
-        self._trend += agreement - (self._trend >> TREND_SHIFT)
+        self._trend += agreed - (self._trend >> TREND_SHIFT)
         ceiling = min(law.normalised_ceiling - 2 * max(sent, law.least_level), law.polyak_ceiling - own_level)
         highest = (min(left + ceiling >> 1, OCTAVES - 1) + 1 << STEP_FRACTION) - 1
         self._step = max(min(step, highest), law.least_octave << STEP_FRACTION)

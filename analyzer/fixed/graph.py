@@ -7,7 +7,7 @@ for all inputs when it is made, from the range that each op's saturation enforce
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -290,6 +290,10 @@ class FixedGraph(Wiring[FixedOp]):
                 _require(_within(table.slope, -WORD_MAX, WORD_MAX), "a table is too steep")
                 reach = np.array([requant.low, requant.high]) >> table.fraction_bits
                 _require(_within(reach, 0, table.base.shape[1] - 1), "an index runs off its table")
+
+
+def adapts(op: FixedOp) -> TypeGuard[Dot]:
+    return isinstance(op, Dot) and op.adaptation is not None
 
 
 def is_wide(op: FixedOp) -> bool:

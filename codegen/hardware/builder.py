@@ -5,7 +5,7 @@ from collections import Counter
 from fdgen.codegen.hardware.netlist import Bits, Group, Word, constant
 from fdgen.codegen.text import identifier
 
-_COMMON_ROLES = ("shared", "delayed")
+_COMMON_ROLES = ("shared", "delayed", "feed", "filter", "update")
 # Tools obey a comment that starts with one of these, and a comment may start with the name of a word.
 _DIRECTIVES = ("ambit", "cadence", "pragma", "synopsys", "synthesis", "verilator")
 

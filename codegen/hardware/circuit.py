@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 from itertools import groupby
 
+from fdgen.codegen.hardware.adaptive.update import Update
 from fdgen.codegen.hardware.banks import Banks
 from fdgen.codegen.hardware.cells import CLOCK, RESET, Block, Cell, Port, Wire
 from fdgen.codegen.hardware.datapath import arithmetic, ring_buffer, stage_register
@@ -29,10 +30,13 @@ class Circuit:
         self.flow = flow = Flow(pipeline.stages, pipeline.netlist.interval)
         self.banks = banks = Banks(io.registers, flow) if io.registers else None
         self.multipliers = [Multiplier(unit, pipeline, flow, banks) for unit in units_of(pipeline.netlist)]
-        self.buses = [flow.handshake(io, bool(self.multipliers)), *(lite_port(banks) if banks else ())]
+        self.update = update = Update(io.adaptation, pipeline, flow) if io.adaptation else None
+        self.has_ticks = bool(self.multipliers or update)  # some cells work at every clock of an interval
+        port = update.lite_port(io.cfg_bits) if update else lite_port(banks) if banks else []
+        self.buses = [flow.handshake(io, self.has_ticks), *port]
         self.control = [flow.occupancy(), *([banks.tracking(is_asic)] if banks else ())]
         # The words that are not one cell each. A `mac` without a bias comes whole from its multiplier.
-        self.compound: dict[Word, list[Cell]] = {}
+        self.compound: dict[Word, list[Cell]] = {word: [] for word in (update.words if update else ())}
         for word in pipeline.netlist.words:
             if word.op == "buffer":
                 self.compound[word] = ring_buffer(word, pipeline, flow)
@@ -43,7 +47,7 @@ class Circuit:
 
     @property
     def cfg_ports(self) -> list[Port]:
-        return lite_ports(self.io.registers) if self.io.registers else []
+        return lite_ports(self.io.cfg_bits) if self.io.cfg_bits else []
 
     @property
     def ports(self) -> list[Port]:
@@ -52,6 +56,10 @@ class Circuit:
     @property
     def shared(self) -> list[Block]:
         return [block for one in self.multipliers for block in (one.storage, one.block) if block]
+
+    @property
+    def adaptive(self) -> list[Block]:
+        return [*self.update.each_sample, *self.update.each_clock] if self.update else []
 
     @cached_property
     def neurons(self) -> list[Block]:
@@ -93,6 +101,7 @@ class Circuit:
             ("Control", [*self.control, *self.buses]),
             *((comment(layer), list(blocks)) for layer, blocks in layers),
             ("Shared multipliers: operands, product and sum take a clock each", self.shared),
+            ("The adaptive filter's multipliers, and its update", self.adaptive),
             ("Outputs", [self.outputs]),
         ]
         return [(title, blocks) for title, blocks in sections if blocks]

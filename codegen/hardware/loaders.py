@@ -1,4 +1,4 @@
-"""The two ways in which coefficients reach the banks: an AXI4-Lite port, and for HLS a copy of an array."""
+"""The AXI4-Lite port, and the two ways in which coefficients reach the banks: through it, or for HLS from an array."""
 
 from fdgen.codegen.hardware.banks import BUSY, DATA, STORES, SWAPS, Banks
 from fdgen.codegen.hardware.cells import RESET, Block, Cell, Port, Register, Wire
@@ -8,8 +8,8 @@ from fdgen.codegen.registers import COEFFICIENTS, CONTROL, COUNT, LAYOUT, Regist
 CONSTANTS = {"LAYOUT": "layout_checksum", "COUNT": "coefficient_count"}  # the nets behind these registers
 
 
-def lite_ports(registers: RegisterMap) -> list[Port]:
-    address_bits = registers.index_bits + 2
+def lite_ports(index_bits: int) -> list[Port]:
+    address_bits = index_bits + 2
     channels = {
         "aw": {"addr": address_bits},
         "w": {"data": 32, "strb": 4},
@@ -25,57 +25,67 @@ def lite_ports(registers: RegisterMap) -> list[Port]:
     return ports
 
 
+class LitePort:
+    """The handshakes of the port `cfg`, around the cells that give its registers their meaning."""
+
+    def __init__(self, index_bits: int) -> None:
+        self._cfg = {port.net.name.removeprefix("cfg_"): port.net for port in lite_ports(index_bits)}
+        self.write_index, self.read_index = net("write_index", index_bits), net("read_index", index_bits)
+        self.data, self.is_writing = DATA, net("write_accepted")  # a whole word, at this clock
+        self.takes_read = ~net("read_answered")  # when what `read_index` names must be registered
+
+    def writes(self, cells: list[Cell], is_taken: Expr, refusals: str = "") -> Block:
+        cfg, ready, answered, refused = self._cfg, net("write_ready"), net("write_answered"), net("write_refused")
+        note = (
+            "AXI4-Lite writes. One is taken a clock after its address and data are both valid. It is answered with "
+            f"SLVERR if it is not a whole word{refusals} or has no register."
+        )
+        handshake: list[Cell] = [
+            Register(ready, cfg["awvalid"] & cfg["wvalid"] & ~ready & ~answered, ALWAYS, RESET),
+            Register(answered, ready | (answered & ~cfg["bready"]), ALWAYS, RESET),
+            Register(refused, ~is_taken, ready),
+            Wire(self.write_index, cfg["awaddr"].part(2, self.write_index.width)),
+            Wire(self.data, cfg["wdata"]),
+            Wire(self.is_writing, ready & cfg["wstrb"].equals(0b1111) & ~RESET),
+            Wire(cfg["awready"], ready),
+            Wire(cfg["wready"], ready),
+            Wire(cfg["bvalid"], answered),
+            Wire(cfg["bresp"], widened(refused, 2, shift=1)),
+        ]
+        return Block([note], [*handshake, *cells])
+
+    def reads(self, cells: list[Cell], value: Expr) -> Block:
+        cfg, answered = self._cfg, ~self.takes_read
+        handshake: list[Cell] = [
+            Wire(self.read_index, cfg["araddr"].part(2, self.read_index.width)),
+            Register(answered, (answered & ~cfg["rready"]) | (~answered & cfg["arvalid"]), ALWAYS, RESET),
+            Wire(cfg["arready"], ~answered & ~RESET),
+            Wire(cfg["rvalid"], answered),
+            Wire(cfg["rresp"], literal(0, 2)),
+        ]
+        note = "AXI4-Lite reads. Any other address reads as zero."
+        return Block([note], [*handshake, *cells, Wire(cfg["rdata"], value)])
+
+
 def lite_port(banks: Banks) -> list[Block]:
-    cfg = {port.net.name.removeprefix("cfg_"): port.net for port in lite_ports(banks.registers)}
-    return [_writes(cfg, banks), _reads(cfg, banks.registers)]
-
-
-def _writes(cfg: dict[str, Expr], banks: Banks) -> Block:
-    ready, answered, refused = net("write_ready"), net("write_answered"), net("write_refused")
-    accepted, controls = net("write_accepted"), net("controls")
-    note = (
-        "AXI4-Lite writes. One is taken a clock after its address and data are both valid. It is answered with "
-        "SLVERR if it is not a whole word, has no register, or comes while samples still use the spare bank."
-    )
-    cells: list[Cell] = [
-        Register(ready, cfg["awvalid"] & cfg["wvalid"] & ~ready & ~answered, ALWAYS, RESET),
-        Register(answered, ready | (answered & ~cfg["bready"]), ALWAYS, RESET),
-        Register(refused, ~(controls | STORES), ready),
-        Wire(banks.index, cfg["awaddr"].part(2, banks.index.width)),
-        Wire(DATA, cfg["wdata"]),
-        Wire(accepted, ready & cfg["wstrb"].equals(0b1111) & ~BUSY & ~RESET),
-        Wire(controls, accepted & banks.index.equals(CONTROL)),
+    registers, port, controls = banks.registers, LitePort(banks.registers.index_bits), net("controls")
+    writing: list[Cell] = [
+        Wire(controls, port.is_writing & ~BUSY & banks.index.equals(CONTROL)),
         Wire(SWAPS, controls & DATA.part(0)),
-        Wire(STORES, accepted & banks.is_within(0, banks.registers.count)),
-        Wire(cfg["awready"], ready),
-        Wire(cfg["wready"], ready),
-        Wire(cfg["bvalid"], answered),
-        Wire(cfg["bresp"], widened(refused, 2, shift=1)),
+        Wire(STORES, port.is_writing & ~BUSY & banks.is_within(0, registers.count)),
     ]
-    return Block([note], cells)
-
-
-def _reads(cfg: dict[str, Expr], registers: RegisterMap) -> Block:
-    answered, index = net("read_answered"), net("read_index", registers.index_bits)
     busy, is_layout, is_count = net("read_busy"), net("read_layout"), net("read_count")
     layout, count = net(CONSTANTS["LAYOUT"], 32), net(CONSTANTS["COUNT"], 32)
-    cells: list[Cell] = [
+    reading: list[Cell] = [
         Wire(layout, literal(registers.layout, 32)),
         Wire(count, literal(registers.count, 32)),
-        Wire(index, cfg["araddr"].part(2, index.width)),
-        Register(answered, (answered & ~cfg["rready"]) | (~answered & cfg["arvalid"]), ALWAYS, RESET),
-        Register(busy, index.equals(CONTROL) & BUSY, ~answered),
-        Register(is_layout, index.equals(LAYOUT), ~answered),
-        Register(is_count, index.equals(COUNT), ~answered),
-        Wire(cfg["arready"], ~answered & ~RESET),
-        Wire(cfg["rvalid"], answered),
-        Wire(
-            cfg["rdata"],
-            (layout & repeat(is_layout, 32)) | (count & repeat(is_count, 32)) | widened(busy, 32),
-        ),
-        Wire(cfg["rresp"], literal(0, 2)),
+        Register(busy, port.read_index.equals(CONTROL) & BUSY, port.takes_read),
+        Register(is_layout, port.read_index.equals(LAYOUT), port.takes_read),
+        Register(is_count, port.read_index.equals(COUNT), port.takes_read),
     ]
-    return Block(["AXI4-Lite reads. Any other address reads as zero."], cells)
+    value = (layout & repeat(is_layout, 32)) | (count & repeat(is_count, 32)) | widened(busy, 32)
+    refusals = ", comes while samples still use the spare bank,"
+    return [port.writes(writing, controls | STORES, refusals), port.reads(reading, value)]
 
 
 def array_copier(banks: Banks) -> Block:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.fixed.graph import Argmax, Dot, FixedGraph, Product, Table, total_bounds
+from fdgen.analyzer.fixed.graph import Argmax, Dot, FixedGraph, Product, Table, adapts, total_bounds
 from fdgen.analyzer.fixed.wiring import DELAY, DROP, SIGNAL
+from fdgen.codegen.hardware.adaptive.words import FilterWords
 from fdgen.codegen.hardware.arithmetic import (
     Value,
     add_all,
@@ -38,6 +39,8 @@ class _Lowering:
         self.signals = [
             self._declare(*format) for format in zip(*(v.tolist() for v in (*graph.ranges, drops)))
         ]
+        self.interval = resources.schedule.interval if resources.schedule else 1
+        self.watcher: Word | None = None
         self.products = Products(graph, resources, self.builder, self._tap, self.bulk.tolist())
 
     def run(self) -> Netlist:
@@ -57,7 +60,8 @@ class _Lowering:
             self.graph,
             tuple(map(self._word, range(len(self.signals)))),
             tuple(tuple(map(self._output, port.signals)) for port in self.graph.outputs),
-            self.resources.schedule.interval if self.resources.schedule else 1,
+            self.interval,
+            self.watcher,
         )
 
     def _declare(self, low: int, high: int, drop: int = 0) -> Value:
@@ -93,6 +97,7 @@ class _Lowering:
         assert totals is not None
         is_loadable = isinstance(op, Dot) and op.loadable is not None
         table = op.table if isinstance(op, Dot) else None
+        adaptive = FilterWords(op, self.builder, self.products, self.interval) if adapts(op) else None
         for channel, (least, greatest) in enumerate(zip(*(total.tolist() for total in totals))):
             signal = int(self.graph.starts[index]) + channel
             self.builder.start_neuron(signal)
@@ -103,10 +108,8 @@ class _Lowering:
                 else (self.signals[signal].offset, self.signals[signal].bits.width)
             )
             base = origin << shift
-            total = add_all(
-                self.builder,
-                [*self.products.terms(index, op, channel, operands), known(bias * (not is_loadable) - base)],
-            )
+            terms = [adaptive.total(channel)] if adaptive else self.products.terms(index, op, channel, operands)
+            total = add_all(self.builder, [*terms, known(bias * (not is_loadable) - base)])
             choices = requantise(
                 self.builder,
                 total,
@@ -119,6 +122,8 @@ class _Lowering:
                 self._look_up(table, channel, self.builder.make("code", "select", width, choices), signal)
             else:
                 self._define(signal, "select", choices)
+        if adaptive and op is self.graph.ops[-1]:
+            self.watcher = adaptive.watcher(self.signals[-2:])
 
     def _look_up(self, table: Table, channel: int, code: Bits, signal: int) -> None:
         bits, result = int(table.fraction_bits[channel]), self.signals[signal]

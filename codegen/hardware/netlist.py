@@ -11,6 +11,9 @@
 | rom    | address                       | the table            | table[address]                              |
 | buffer | a                             | samples              | a that many samples ago, kept in a memory   |
 | mac    | the factors of its `mac`      |                      | products on a shared multiplier, + 2^(width-1) |
+| filter | the inputs of its `chain`     |                      | a part of the adaptive filter, + 2^(width-1)|
+| offset |                               | channel              | the adaptive DC offset, + 2^(width-1)       |
+| update | what adaptation watches       |                      | none                                        |
 """
 
 from dataclasses import dataclass
@@ -43,6 +46,7 @@ class Word:
     args: tuple["Bits", ...] = ()
     numbers: tuple[int, ...] = ()
     mac: "Mac | None" = None
+    chain: "Chain | None" = None
     arrival: float = 0.0  # logic levels from the inputs, pipelining aside
 
     @property
@@ -60,7 +64,13 @@ class Word:
 
     @property
     def lag(self) -> int:
-        return self.mac.lag if self.mac else 0
+        """By how many stages it follows its operands."""
+        return self.mac.lag if self.mac else self.chain.lag if self.chain else 0
+
+    @property
+    def reads_registers(self) -> bool:
+        """Whether its operands must hold still for a whole interval."""
+        return self.op in ("mac", "filter", "update")
 
     @property
     def factors(self) -> tuple[int, ...]:
@@ -82,13 +92,13 @@ class Word:
             return 1.0 * bool(self.mac.bias)
         if self.op == "select":
             return 0.5 * (len(self.args) > 1 and not self.is_row)
-        return {"sub": 1, "mul": 3, "less": 1, "rom": 1, "buffer": 0.5, "input": 0}[self.op]
+        return {"sub": 1, "mul": 3, "less": 1, "rom": 1, "buffer": 0.5, }.get(self.op, 0)
 
     def define(self, op: str, args: tuple["Bits", ...], numbers: tuple[int, ...] = ()) -> "Bits":
         self.op, self.args, self.numbers = op, args, numbers
         self.arrival = (
             self.levels
-            + (3 * (1 + self.mac.lag) if self.mac else 0)
+            + 3 * (1 + self.lag) * self.reads_registers
             + max((arg.arrival for arg in args), default=0)
         )
         return self.bits
@@ -174,6 +184,15 @@ class Mac:
     bias: Coefficient | None
 
 
+class Chain(NamedTuple):
+    """Some taps of one form of the adaptive filter, on `units` multipliers."""
+
+    form: int
+    taps: tuple[int, ...]
+    units: int
+    lag: int
+
+
 def constant(value: int) -> Bits:
     return Bits(None, 0, max(1, value.bit_length()), constant=value)
 
@@ -184,12 +203,13 @@ class Netlist:
     signals: tuple[Word, ...]  # the word that holds each signal of the graph
     outputs: tuple[tuple[Word, ...], ...]  # per port, 16-bit two's complement
     interval: int = 1  # the initiation interval: clocks a sample
+    watcher: Word | None = None  # the `update` word
 
     @cached_property
     def dependencies(self) -> nx.DiGraph:
         """Edges from each word to its readers, delayed or not."""
         graph = nx.DiGraph()
-        pending = [word for port in self.outputs for word in port]
+        pending = [word for port in self.outputs for word in port] + [self.watcher] * bool(self.watcher)
         graph.add_nodes_from(pending)
         while pending:
             word = pending.pop()

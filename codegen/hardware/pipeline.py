@@ -125,7 +125,7 @@ def _stages(netlist: Netlist, limit: float) -> tuple[dict[Word, int], float]:
             looked_up.update(words)  # only another name for it
         if len(words) == 1 and words[0].op == "rom":
             looked_up.update(words)
-        for word in (word for word in words if word.mac):  # its operands must hold still for a whole interval
+        for word in (word for word in words if word.reads_registers):
             at = max(at, 1, *(stage[arg.word] + 1 for arg in word.args if arg.word and not arg.delay))
         at += words[0].lag
         for word in words:
@@ -144,7 +144,7 @@ def _starts_stage(words: list[Word], room: float) -> bool:
     if len(words) > 1:
         return True
     (word,) = words
-    return word.op == "rom" or (not word.mac and word.levels > max(room, 0))
+    return word.op == "rom" or (not word.reads_registers and word.levels > max(room, 0))
 
 
 def _postponed(earliest: dict[Word, int], words: list[Word], netlist: Netlist, wait: int) -> dict[Word, int]:
@@ -157,8 +157,10 @@ def _postponed(earliest: dict[Word, int], words: list[Word], netlist: Netlist, w
         needed = min(
             (stage[reader] - reader.lag for reader in netlist.dependencies.successors(word)), default=0
         )
-        if word.is_row:
+        if word.is_row or word.op in ("filter", "offset"):  # new taps have the longer to get ready
             stage[word] = max(stage[word], needed)
+        elif word.role == "feed":
+            stage[word] = max(stage[word], needed - 1)
         elif word.op != "input" and needed > stage[word] + wait:
             stage[word] = needed - 1
     return stage

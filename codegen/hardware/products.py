@@ -71,6 +71,8 @@ class Products:
         ]
 
     def _unscheduled(self, index: int, op: Dot, channel: int) -> list[int]:
+        if op.adaptation:
+            return []
         taken = {column for segment in self.segments.get((index, channel), ()) for column in segment.columns}
         return [column for column in np.flatnonzero(op.weights[channel]).tolist() if column not in taken]
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
-from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product, adapts
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
 
 MULTIPLIER_CLOCKS = 3  # a register for the operands, one for the product and one for the sum
@@ -56,7 +56,12 @@ class Workload:
         self.relaxed: list[Slot] = []
         self.urgent: list[Slot] = []  # in a feedback loop, so needed within their own interval
         loops = _loops(graph)
+        # An adaptive filter has multipliers of its own, and its probe has weights of few digits.
+        apart = {n for n, op in enumerate(graph.ops) if adapts(op)}
+        apart |= {int(graph.producers(graph.ops[n].operands[-1, SIGNAL])) for n in apart}
         for index, op in enumerate(graph.ops):
+            if index in apart:
+                continue
             producers = graph.producers(op.operands[:, SIGNAL]).tolist()
             for channel, column in np.argwhere(_needs_multiplier(op, folded)).tolist():
                 columns = [column, column + op.width] if isinstance(op, Product) else [column]
@@ -87,9 +92,9 @@ class Workload:
             return None
         return max(1, -(-len(self) // interval), -(-len(self.urgent) // max(1, interval - MULTIPLIER_CLOCKS)))
 
-    def schedule(self, multipliers: int) -> Schedule:
-        """The shortest interval, on as few of the multipliers as reach it."""
-        interval, urgent, relaxed = self.interval(multipliers), self.urgent, self.relaxed
+    def schedule(self, interval: int) -> Schedule:
+        """On as few multipliers as the interval allows."""
+        urgent, relaxed = self.urgent, self.relaxed
         segments: dict[tuple[int, int], list[Segment]] = {}
         unit = 0
         while urgent or relaxed:

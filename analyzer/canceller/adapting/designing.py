@@ -1,6 +1,7 @@
 """Quantising a canceller whose filter adapts."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -30,6 +31,10 @@ class AdaptiveBrief:
             held_out_loss=lambda design: task.held_out_loss(self._filter_op(design).graph()),
             retraining=task.retraining and self.judging(task.retraining),
         )
+
+    def area(self, measure: Callable[[FixedGraph], float]) -> Callable[[FixedGraph], float]:
+        """That of the frozen layers alone, since the filter and its update are the same in every design."""
+        return lambda design: measure(self._filter_op(design).frozen_layers())
 
     def kernel(self, design: FixedGraph, stride: int) -> FixedGraph:
         op, brief = self._filter_op(design), self.brief

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.fixed.adaptation import TAP_MAX, Adaptation, filter_weights
+from fdgen.analyzer.fixed.adaptation import TAP_BITS, TAP_MAX, Adaptation, filter_weights
 from fdgen.analyzer.fixed.builder import FixedBuilder
 from fdgen.analyzer.fixed.graph import (
     WIDE_REACH,
@@ -24,13 +24,12 @@ from fdgen.analyzer.fixed.graph import (
     operand_ranges,
 )
 from fdgen.analyzer.fixed.tidy import without_dead_signals
-from fdgen.analyzer.fixed.wiring import DELAY, DROP, SIGNAL
+from fdgen.analyzer.fixed.wiring import DELAY, DROP, SIGNAL, Port
 
 LAYER = "adaptive filter"
 # A tap can hold an echo of this many times the calibrated amplitude, and so many times its own calibrated value.
 _ECHO_ROOM, _TAP_ROOM = 2.5, 2.0
 _MOST_SHIFT = 14  # its power of two is a weight
-_TAP_BITS = TAP_MAX.bit_length() + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +66,11 @@ class FilterOp:
         )  # nothing reads it, so `graph` drops it
         return cls(replace(quantised, ops=tuple(ops)), inputs, whole.astype(np.int64), shift, dc_bits)
 
+    def frozen_layers(self) -> FixedGraph:
+        """With the filter's inputs as a further output."""
+        inputs = Port("inputs", tuple(np.unique(self.inputs[:, SIGNAL]).tolist()))
+        return without_dead_signals(replace(self.design, outputs=(*self.design.outputs, inputs)))
+
     def graph(self, probe: Dot | None = None, adaptation: Adaptation | None = None) -> FixedGraph:
         """Without the last two, the filter stays at its calibrated taps."""
         builder = FixedBuilder.for_rewriting(self.design)
@@ -80,8 +84,8 @@ class FilterOp:
         ones, unit = np.ones(2, np.int64), np.full(2, 2.0**-self.shift)
         form = Loadable(
             mask,
-            _TAP_BITS,
-            _TAP_BITS + self.dc_bits,
+            TAP_BITS,
+            TAP_BITS + self.dc_bits,
             np.ones(len(operands)),
             unit,
             0 * unit,

@@ -28,7 +28,7 @@ _OCTAVES_BELOW = 7  # the least step, under the first
 _QUIET_DB, _IDLE_DB = 6.0, 30.0  # below the calibrated level: the ceiling stops rising; nothing moves
 _PROBE_TAPS, _PROBE_WEIGHT, _PROBE_BITS = 9, 63, 10
 _SIGN_SLOPE = 2 / math.sqrt(math.pi)  # of the mean complex sign of Gaussian noise, at an RMS of 1
-_SPARE_CLOCKS = 36  # that hardware needs in a block, beyond six a tap
+_SPARE_CLOCKS = 42  # that hardware needs in a block, beyond six a tap
 
 
 def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) -> FixedGraph:
