@@ -32,9 +32,9 @@ def is_image(path: Path) -> bool:
 
 
 def read_image(path: Path, design: Design, kernel: str) -> Array | None:
-    """The coefficients that the folder holds now; None for a kernel whose weights are constant."""
+    """The coefficients that the folder holds now; None for a kernel that loads none."""
     graph, file = design.kernels[kernel], path / image_name(kernel)
-    if not sections(graph):
+    if graph.adaptation or not sections(graph):
         return None
     if not file.is_file():
         raise InputError(f"{file} is missing; run fdgen update or fdgen generate again")

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import networkx as nx
 
+from fdgen.analyzer.fixed import adaptation
 from fdgen.codegen.hardware.cells import (
     RESET,
     Block,
@@ -53,13 +54,14 @@ CATAPULT = Dialect(
 
 
 def emit_hls(circuit: Circuit, dialect: Dialect, clock_mhz: float, part: str) -> dict[str, str]:
-    if not circuit.multipliers:
+    if not circuit.has_ticks:
         circuit = Circuit(circuit.io, Pipeline(circuit.pipeline.netlist, None))
     values = {
         "io": circuit.io,
         "dialect": dialect,
         "circuit": circuit,
         "printer": _Printer(circuit, dialect),
+        "rules": adaptation,
         "period": round(1000 / clock_mhz, 3),
         "part": part,
     }
@@ -76,17 +78,24 @@ class _Printer:
         self.each_phase = [multiplier.block for multiplier in circuit.multipliers]
         copier = [array_copier(circuit.banks)] if circuit.banks else []
         # A reset clears the register behind `request`. A copy that outlived it would swap in half an image.
+        if update := circuit.update:
+            self.each_phase += update.each_clock
         self.copying = {cell.net.name for block in copier for cell in block.cells}
         self.each_call = [
             *circuit.control,
             *copier,
             *(multiplier.storage for multiplier in circuit.multipliers if multiplier.storage),
             *circuit.neurons,
+            *([*update.each_sample, update.arguments()] if update else ()),
         ]
+        self.buffers = {cell.net.name for cells in circuit.compound.values() for cell in cells}
         # What the multipliers show in the last phase, for the rest of the call to read.
         wanted = {leaf.source for block in self.each_call for cell in block.cells for leaf in reads(cell)}
         self.kept = {
-            cell.net.name: cell.net for b in self.each_phase for cell in b.cells if cell.net.name in wanted
+            cell.net.name: cell.net
+            for block in self.each_phase
+            for cell in block.cells
+            if cell.net.name in wanted and not isinstance(cell, Clocked)
         }
 
     def results(self, port: int) -> list[str]:
@@ -105,13 +114,17 @@ class _Printer:
             match cell:
                 case Register():
                     yield f"static {kind} {name} = {cell.rest if cell.initial is None else cell.initial};"
-                    pragma = f"RESET variable={name}" * (cell.reset == RESET or name in self.copying)
+                    pragma = f"RESET variable={name}" * (
+                        RESET in (cell.reset or ALWAYS).leaves() or name in self.copying
+                    )
                 case Memory() if cell.initial:
                     words = (cell.initial.get(place, 0) for place in range(cell.depth))
                     yield from (f"static {kind} {name}[{cell.depth}] = {{", *indented(rows(words, ",")), "};")
-                case Memory():  # a ring buffer, which reads the word that it will write next
+                case Memory() if cell.net.name in self.buffers:  # it reads the word that it will write next
                     yield f"static {kind} {name}[{cell.depth}];"
                     pragma = f"DEPENDENCE variable={name} inter RAW distance={cell.depth - 1} true"
+                case Memory():
+                    yield f"static {kind} {name}[{cell.depth}];"
             if pragma and self.has_pragmas:
                 yield f"#pragma HLS {pragma}"
 
@@ -129,13 +142,14 @@ class _Printer:
         """Each register after those that read it, so that all of them take old values, as at a clock edge."""
         clocked = [cell for block in blocks for cell in block.cells if isinstance(cell, Clocked)]
         clocked.sort(key=lambda cell: self._condition(cell.enable))
-        for enable, run in groupby(_ordered(clocked, readers_first=True), lambda cell: cell.enable):
+        ordered = _ordered(clocked, readers_first=True)
+        for (enable, clear), run in groupby(ordered, lambda cell: (cell.enable, _clear(cell))):
             lines, clears = [], []
             for cell in run:
                 place = f"[{self._index(cell.address)}]" if isinstance(cell, Memory) else ""
                 lines.append(f"{cell.net.name}{place} = {self._value(cell.value)};")
-                if isinstance(cell, Register) and cell.reset and cell.reset != RESET:
-                    clears.append(f"if ({self._condition(cell.reset)}) {cell.net.name} = {cell.rest};")
+                if clear and isinstance(cell, Register):
+                    clears.append(f"if ({self._condition(clear)}) {cell.net.name} = {cell.rest};")
             if enable != ALWAYS:
                 head = f"if ({self._condition(enable)})"
                 lines = [f"{head} {lines[0]}"] if len(lines) == 1 else [f"{head} {{", *indented(lines), "}"]
@@ -222,6 +236,11 @@ class _Printer:
         ((part, shift),) = ((part, shift) for part, shift in placed if part.op != "constant")
         options = f", {shift}, {ones:#x}" if ones else f", {shift}" * bool(shift)
         return f"pad<{value.width}>({self._word(part)}{options})"
+
+
+def _clear(cell: Clocked) -> Expr | None:
+    """Its reset, unless that is only the one that the tool makes."""
+    return cell.reset if isinstance(cell, Register) and cell.reset != RESET else None
 
 
 def _is_wiring(value: Expr) -> bool:

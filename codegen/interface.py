@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fdgen.analyzer.fixed.adaptation import Adaptation
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import FORMAT_VERSION
-from fdgen.codegen.registers import TAPS, RegisterMap
+from fdgen.codegen.registers import OFFSETS, TAPS, RegisterMap
 from fdgen.codegen.text import distinct_identifiers
 
 
@@ -45,6 +45,15 @@ class Interface:
             RegisterMap.of(graph, image_format),
             graph.adaptation,
         )
+
+    @property
+    def offsets(self) -> dict[str, int]:
+        return OFFSETS
+
+    @property
+    def swap_words(self) -> int:
+        """In each change that the test vectors make at run time: an image, or a control word."""
+        return self.registers.count if self.registers else int(self.adaptation is not None)
 
     @property
     def cfg_bits(self) -> int:

@@ -7,6 +7,14 @@ from fdgen.analyzer.fixed.image import Section, layout_id, sections
 
 CONTROL, LAYOUT, COUNT, COEFFICIENTS = 0, 1, 2, 4
 STATUS, TAPS = 3, 4  # an adaptive kernel has these, CONTROL and COUNT
+OFFSETS = {
+    "CONTROL": CONTROL,
+    "LAYOUT": LAYOUT,
+    "COUNT": COUNT,
+    "COEFFICIENTS": COEFFICIENTS,
+    "STATUS": STATUS,
+    "TAPS": TAPS,
+}
 
 
 @dataclass(frozen=True)
@@ -31,4 +39,4 @@ class RegisterMap:
 
     @property
     def offsets(self) -> dict[str, int]:
-        return {"CONTROL": CONTROL, "LAYOUT": LAYOUT, "COUNT": COUNT, "COEFFICIENTS": COEFFICIENTS}
+        return OFFSETS

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fdgen.analyzer.collector import collector_paused
+from fdgen.analyzer.fixed import adaptation
 from fdgen.analyzer.fixed.image import to_bytes
 from fdgen.analyzer.tasks.design import Design
 from fdgen.codegen.c.emit import emit_c
@@ -49,6 +50,8 @@ def emit_sources(design: Design, settings: Settings, notes: Mapping[str, tuple[s
                 f"{name}_registers.h": render("c/registers", io=interface),
                 image_name(name): to_bytes(graph, design.image_format),
             }
+        elif interface.adaptation:
+            files[f"{name}_registers.h"] = render("c/controls", io=interface, rules=adaptation)
         samples = max(192, _STORED_WORDS // sum(stream.words for stream in interface.streams))
         files[f"{name}_vectors.hex"] = make_vectors(graph, design.stimulus(name), samples).text()
     return Sources(files, hardware)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
+from fdgen.analyzer.fixed.adaptation import OCTAVES, Control
 from fdgen.analyzer.fixed.graph import WORD_MAX, WORD_MIN, FixedGraph
 from fdgen.analyzer.fixed.image import image_of, limits, with_image
 
@@ -14,7 +15,7 @@ from fdgen.analyzer.fixed.image import image_of, limits, with_image
 class Vectors:
     words: Array  # a row per sample: the inputs, then the expected outputs
     parts: tuple[tuple[str, int], ...]  # what the samples are, and how many of each
-    swaps: tuple[tuple[int, Array], ...] = ()  # coefficient images, and the sample from which each holds
+    swaps: tuple[tuple[int, Array], ...] = ()  # images or control words, and the sample from which each holds
 
     def __len__(self) -> int:
         return len(self.words)
@@ -46,6 +47,7 @@ def make_vectors(graph: FixedGraph, real: Sequence[Array], most: int, image: Arr
     """About `most` samples at most, of which a quarter or 3,072 are not real ones.
 
     A loadable kernel then runs some of each kind again under other coefficients, `image` among them.
+    An adaptive one runs on under each of its controls.
     """
     rng = np.random.default_rng(0)
     recorded = np.hstack(real)
@@ -54,19 +56,25 @@ def make_vectors(graph: FixedGraph, real: Sequence[Array], most: int, image: Arr
     noise[count:] >>= np.repeat(rng.integers(1, 16, count), 16)[:count, None]  # every amplitude, in bursts
     extremes = rng.choice([WORD_MIN, WORD_MAX], (count, width))
     extremes[: count // 8], extremes[count // 8 : count // 4] = WORD_MIN, WORD_MAX
+    least = 4 * graph.adaptation.block if graph.adaptation else 0
     parts = {
-        "real": recorded[: max(most - 3 * count, graph.history + count)],
+        "real": recorded[: max(most - 3 * count, graph.history + count, least)],
         "random": noise,
         "full-scale": extremes,
     }
     if graph.history > count // 2:  # the extremes must have time to come out of a long delay
         parts["trailing"] = np.zeros((graph.history, width))
-    swaps = []
+    swaps, controls = [], []
+    for title, (control, rows) in _episodes(graph, recorded, extremes, most).items():
+        controls.append((sum(map(len, parts.values())), control))
+        parts[title] = rows
     for title, values in _images(graph, image, rng).items():
         swaps.append((sum(map(len, parts.values())), values))
         parts[title] = np.concatenate([rows[-count // 6 :] for rows in (recorded, noise, extremes)])
     inputs = np.concatenate(list(parts.values())).astype(np.int16)
-    outputs = graph.predict(inputs, swaps=[(sample, with_image(graph, values)) for sample, values in swaps])
+    changed = [(sample, with_image(graph, values)) for sample, values in swaps]
+    outputs = graph.predict(inputs, swaps=changed, controls=controls)
+    swaps += [(sample, np.array([control.word])) for sample, control in controls]
     return Vectors(
         np.hstack([inputs, *outputs]),
         tuple((title, len(rows)) for title, rows in parts.items()),
@@ -74,8 +82,25 @@ def make_vectors(graph: FixedGraph, real: Sequence[Array], most: int, image: Arr
     )
 
 
+def _episodes(
+    graph: FixedGraph, recorded: Array, extremes: Array, most: int
+) -> dict[str, tuple[Control, Array]]:
+    """Each lasts until its control shows in the residual. The last is long enough for the step to surge, if it may."""
+    if not (law := graph.adaptation):
+        return {}
+    short, long = 2 * law.block + law.block // 8, min(most // 3, 100 * law.block)
+    loudest = recorded[np.abs(recorded[:, 0].astype(int)).argmax() :]
+    rows = np.resize(np.concatenate([loudest, recorded]), (max(short, long), recorded.shape[1]))
+    return {
+        "greatest-step": (Control(octave=OCTAVES - 1), np.resize(extremes, (short, recorded.shape[1]))),
+        "frozen": (Control(freeze=True), rows[:short]),
+        "restored, idle": (Control(restore=True), rows[:short] * [0, 0, 1, 1]),
+        "changed-channel": (Control(), rows[:, [0, 1, 3, 2]] // [1, 1, -2, 2]),
+    }
+
+
 def _images(graph: FixedGraph, current: Array | None, rng: np.random.Generator) -> dict[str, Array]:
-    if not len(most := limits(graph)):
+    if graph.adaptation or not len(most := limits(graph)):
         return {}
     own = image_of(graph)
     return {

@@ -69,7 +69,7 @@ def far_end(testbed: Testbed, samples: int = _SAMPLES, seed: int = 0) -> Array:
     if testbed.far_end_db is None:
         return np.zeros(samples, complex)
     rng = np.random.default_rng(seed).spawn(3)[2]
-    late, phase = rng.integers(_FFT_SIZE), np.exp(2j * np.pi * rng.random())
+    late, phase = int(rng.integers(_FFT_SIZE)), np.exp(2j * np.pi * rng.random())
     return (
         _ofdm(samples + late, testbed, rng)[late:]
         * phase

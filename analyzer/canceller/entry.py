@@ -3,9 +3,11 @@
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
+from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.canceller import generating
+from fdgen.analyzer.canceller.adapting.measuring import AdaptiveLoss, adapting_gains, time_charts
 from fdgen.analyzer.canceller.charts import envelope_charts, spectra_chart
-from fdgen.analyzer.canceller.findings import Promise, Remarks
+from fdgen.analyzer.canceller.findings import Adapting, Promise, Remarks
 from fdgen.analyzer.canceller.fitting.arrange import Overrides
 from fdgen.analyzer.canceller.fitting.yardstick import check_suits
 from fdgen.analyzer.canceller.loss import Cancellation, OtherCaptureLoss, OwnCaptureLoss
@@ -71,6 +73,22 @@ class CancellerTask(ModelTask[CancellerOptions]):
         return StoredCanceller(self.design, self.settings)
 
     def measure(self, probe: Probe) -> Measurement:
+        frozen, stored = self._measure_frozen(probe), self.stored
+        if not stored.kernel.adaptation:
+            return frozen
+        words = self.stimulated(probe).stimulus(stored.name)
+        own = probe.capture is None
+        parts = (
+            {"": self._rows(probe.capture)}
+            if probe.capture
+            else {"": stored.parts.test, "train_": stored.parts.train}
+        )
+        gains = adapting_gains(stored.kernel, words, parts)
+        return AdaptiveLoss(
+            budget=frozen.budget, retraining=frozen.retraining, frozen=frozen, gains=gains, is_still=own
+        )
+
+    def _measure_frozen(self, probe: Probe) -> Measurement:
         if probe.capture is not None:
             return self._measure_on(probe.capture, probe.evidence)
         stored = self.stored
@@ -89,6 +107,7 @@ class CancellerTask(ModelTask[CancellerOptions]):
     def summary(self, measured: Measurement, is_retrained: bool) -> list[Block]:
         return [
             *self.stored.arrangement.lines(),
+            *(f"{label:15}{text}" for label, text in self._adapting),
             *super().summary(measured, is_retrained),
             *self.design.finding(Promise).lines(self.settings.operating_envelope, self.design.max_loss),
             *self.design.finding(Remarks).notes,
@@ -100,13 +119,18 @@ class CancellerTask(ModelTask[CancellerOptions]):
         signals = stored.received, stored.float_residual, stored.fixed_residual, design.data.get("noise")
         return Page(
             stored.name,
-            facts=stored.arrangement.facts(),
+            facts=[*stored.arrangement.facts(), *self._adapting],
+            over_time=time_charts(stored) if stored.kernel.adaptation else (),
             notes=design.finding(Remarks).notes,
             quality=spectra_chart(stored.parts.test, *signals, rate),
             promise=promise.promise if promise else (),
             envelope=envelope_charts(promise, envelope, design.max_loss, rate) if promise else (),
             why_unsearched="the word lengths came with the model file",
         )
+
+    @property
+    def _adapting(self) -> list[tuple[str, str]]:
+        return [("What adapts", found.adapts)] if (found := self.design.optional_finding(Adapting)) else []
 
     def stimulated(self, probe: Probe) -> Design:
         return self.design if probe.capture is None else self.stored.with_stimulus(probe.capture)
@@ -116,6 +140,10 @@ class CancellerTask(ModelTask[CancellerOptions]):
         budget = self.design.max_loss * (UPDATE_LOSS if self.design.format == 1 else 1)
         return budget, " If it was made for another channel, run fdgen update with that capture."
 
+    def _rows(self, capture: Capture) -> Array:
+        found = self.stored.arrangement
+        return replace(capture, holds_out=False).split(found.taps, found.delay).train
+
     def _measure_on(self, capture: Capture, evidence: Evidence | None) -> OtherCaptureLoss:
         """Over all of the capture in which tx is on."""
         stored, found, budget = self.stored, self.stored.arrangement, self.design.max_loss
@@ -123,7 +151,7 @@ class CancellerTask(ModelTask[CancellerOptions]):
             stored.kernel,
             stored.updated_model(evidence) if evidence else stored.float_model,
             capture,
-            replace(capture, holds_out=False).split(found.taps, found.delay).train,
+            self._rows(capture),
             found.delay,
             stored.waveforms,
             self.settings.operating_envelope,

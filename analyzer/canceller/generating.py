@@ -68,9 +68,7 @@ def make_adaptive(
     job: Job, canceller: Canceller, capture: Capture, loadable: Sequence[str] | None
 ) -> Canceller:
     if loadable is not None:
-        raise InputError(
-            "--adapt loads no weights; leave out --weights loadable and --loadable"
-        )
+        raise InputError("--adapt loads no weights; leave out --weights loadable and --loadable")
     structure = adaptive_structure(canceller, capture)
     job.make_loadable(structure.canceller.graph, [structure.layer])
     job.found.append(Adapting(str(structure)))
@@ -98,7 +96,9 @@ def fill(
         task = brief.task(job.settings.retrain and not obstacle)
         if job.settings.adapt:
             adaptive = AdaptiveBrief(brief)
-            kernel = adaptive.kernel(job.quantise(name, adaptive.judging(task), adaptive.area(job.settings.area)), 1)
+            kernel = adaptive.kernel(
+                job.quantise(name, adaptive.judging(task), adaptive.area(job.settings.area)), 1
+            )
         else:
             kernel = job.quantise(name, task)
         retrained = job.outcomes[name].retrained

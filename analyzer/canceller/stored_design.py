@@ -62,7 +62,7 @@ class StoredCanceller:
 
     @cached_property
     def fixed_residual(self) -> Array:
-        return fixed_residual(self.kernel, *self.design.stimulus(self.name))
+        return fixed_residual(self.kernel.frozen, *self.design.stimulus(self.name))
 
     @cached_property
     def parts(self) -> Split:

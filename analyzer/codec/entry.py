@@ -25,7 +25,7 @@ class CodecOptions:
 class CodecTask(ModelTask[CodecOptions]):
     kind = "codec"
     options = CodecOptions
-    refused_settings = ("drive_margin",)
+    refused_settings = ("drive_margin", "adapt")
     why_not_loadable = (
         "loadable weights need --capture or --inputs: "
         "a codec's transmitter is a ROM, so its weights are constant"

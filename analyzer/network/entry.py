@@ -34,7 +34,7 @@ class NetworkOptions:
 class NetworkTask(ModelTask[NetworkOptions]):
     kind = "network"
     options = NetworkOptions
-    refused_settings = ("retrain", "envelope", "drive_margin")
+    refused_settings = ("retrain", "envelope", "drive_margin", "adapt")
 
     @classmethod
     def budget(cls, max_loss: float | None) -> float:

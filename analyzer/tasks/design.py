@@ -10,7 +10,7 @@ from fdgen.analyzer.fixed.graph import FixedGraph
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Finding = TypeVar("Finding", bound="DataclassInstance")
 
 

@@ -61,7 +61,9 @@ class Job:
             self.settings, loadable=tuple(name for name in known if name in (names or known))
         )
 
-    def quantise(self, name: str, task: Task, area: Callable[[FixedGraph], float] | None = None) -> FixedGraph:
+    def quantise(
+        self, name: str, task: Task, area: Callable[[FixedGraph], float] | None = None
+    ) -> FixedGraph:
         log.info("Quantising %s for %s to a budget of %g dB", name, self.settings.target, self.max_loss)
         outcome = self.outcomes[name] = quantise(task, self.settings.platform, area or self.settings.area)
         return outcome.graph

@@ -27,6 +27,7 @@ class Page:
     facts: Sequence[tuple[str, str]] = ()  # what was found: a term and its value
     notes: Sequence[str] = ()
     quality: Chart | None = None  # float against fixed
+    over_time: Sequence[Chart] = ()  # of a kernel that adapts
     promise: Sequence[str] = ()  # the envelope, in sentences
     envelope: Sequence[Chart] = ()
     search_note: str = ""  # added to the caption of the search's chart

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fdgen.analyzer.fixed import adaptation
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import HEADER_WORDS
 from fdgen.codegen.c.memory import LINE, LOOP_LANES
@@ -48,6 +49,7 @@ def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
         "loop_lanes": LOOP_LANES,
         "has_delay": has_delay(interface),
         "is_canceller": is_canceller(interface),
+        "rules": adaptation,
         "max_delay": MAX_DELAY,
     }
     files = {".h": "c/header", ".c": "c/kernel", "_tb.c": "c/bench"}

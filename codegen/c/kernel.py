@@ -5,13 +5,16 @@ import tempfile
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
+from fdgen.analyzer.fixed.adaptation import OCTAVES
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import from_bytes
+from fdgen.analyzer.fixed.words import to_complex
 from fdgen.codegen import tools
 from fdgen.codegen.c.emit import MAX_DELAY, PATHS, emit_c
 from fdgen.codegen.folder import read_folder
@@ -58,7 +61,7 @@ class Kernel:
     def load(self, image: str | PathLike[str]) -> None:
         """Take the coefficients in an image file from `fdgen update`, from the next sample on."""
         if not self.interface.registers:
-            raise InputError("this kernel's weights are constant; generate it with --weights loadable")
+            raise InputError("this kernel's weights are not loadable; generate it with --weights loadable")
         values = from_bytes(self._graph, Path(image).read_bytes(), str(image), self._format).astype(np.int32)
         getattr(self._library, f"{self.interface.name}_load")(
             self._state, values.ctypes.data_as(ctypes.c_void_p)
@@ -89,6 +92,40 @@ class Kernel:
                 f"for more, raise {name.upper()}_MAX_DELAY in {name}.h"
             )
         getattr(self._library, f"{name}_set_delay")(self._state, int(samples))
+
+    def freeze(self, frozen: bool = True) -> None:
+        """Hold an adaptive filter's taps, or let them move again. Every control counts from the end of the block."""
+        self._control("freeze")(self._state, int(bool(frozen)))
+
+    def restore(self) -> None:
+        """Return an adaptive filter to its calibrated taps and its first step."""
+        self._control("restore")(self._state)
+
+    def set_step(self, octave: int | None) -> None:
+        """Fix an adaptive filter's step at an octave like those of `step`, or with None let it vary again."""
+        setter = self._control("set_step")
+        if octave is not None and octave not in range(1, OCTAVES):
+            raise InputError(f"a fixed step is a whole octave from 1 to {OCTAVES - 1}, not {octave!r}")
+        setter(self._state, int(octave or 0))
+
+    @property
+    def step(self) -> int:
+        """The octave of an adaptive filter's next step."""
+        return self._control("step")(self._state)
+
+    @property
+    def taps(self) -> Array:
+        """An adaptive filter's complex taps in counts, from the shortest delay on, and last its DC offset."""
+        reader, law = self._control("taps"), self.interface.adaptation
+        assert law is not None
+        words = np.zeros(law.taps.size, np.int16)
+        reader(self._state, words.ctypes.data_as(ctypes.c_void_p))
+        return to_complex(words, 1.0)
+
+    def _control(self, name: str) -> Any:
+        if not self.interface.adaptation:
+            raise InputError("this kernel does not adapt; generate it with --adapt")
+        return getattr(self._library, f"{self.interface.name}_{name}")
 
     def process(self, *inputs: Array) -> Array | list[Array]:
         """int16 words in and out, as (samples, words); inputs may also be flat. A list for several outputs."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.graph import WIDE_SHIFT, Argmax, Dot, FixedGraph, Product, is_wide
-from fdgen.analyzer.fixed.image import addresses
+from fdgen.analyzer.fixed.image import addresses, sections
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL, Port
 from fdgen.analyzer.quantise.targets import REGISTER_INDEX_BITS
 from fdgen.codegen.c.memory import LOOP_LANES, Memory, Place, pairs
@@ -58,7 +58,7 @@ class Program:
         self.tables: list[tuple[str, list[int]]] = []
         self._table_starts: dict[tuple[int, ...], int] = {}
         self._table_size = 0
-        self._addresses = addresses(graph)
+        self._addresses, self.sections = addresses(graph), sections(graph)
         before, inside, after = graph.phases
         self.before, self.after = (
             [s for i in phase for s in self._steps(i, False)] for phase in (before, after)
@@ -96,6 +96,18 @@ class Program:
             a: step.first_channel + lane for step in self.steps for a, lane in step.loadable_biases.items()
         }
         return [homes[address] for address in range(len(homes))]
+
+    @property
+    def watched(self) -> dict[str, list[int]]:
+        """Where the words are that the update of an adaptive filter reads."""
+        assert self.graph.adaptation
+        operands, rows = self.graph.ops[-1].operands.tolist(), self.memory.rows
+        newest = [operands[0], operands[self.graph.adaptation.length]]
+        return {
+            "input": [rows[signal].at(delay).offset for signal, delay, _ in newest],
+            "probe": [rows[operands[-1][SIGNAL]].offset],
+            "residual": [rows[signal].offset for signal in self.graph.output_signals.tolist()],
+        }
 
     @property
     def kinds(self) -> list[str]:

@@ -133,7 +133,9 @@ def twos_complement(builder: Builder, role: str, terms: list[Value], width: int 
     """The sum of unshifted values, by default in as many bits as it can need."""
     terms = [term.with_sign(1) for term in terms]
     least = sum(term.offset for term in terms)
-    width = width or max((-least - 1).bit_length(), (least + sum(term.top for term in terms)).bit_length(), 1) + 1
+    width = (
+        width or max((-least - 1).bit_length(), (least + sum(term.top for term in terms)).bit_length(), 1) + 1
+    )
     args = tuple(term.bits.cut(0, width) for term in terms)
     rest = (least + sum(term.bits.rest for term in terms)) % (1 << width)
     return builder.make(role, "sum", width, args, (least % (1 << width), *[1] * len(args)), rest)

@@ -21,6 +21,8 @@ _COLUMNS = ("xc7", "xcup", "ecp5", "asic")  # LUTs, or for an ASIC two-input NAN
 _RATES = {
     "adder": (0.94, 0.96, 1.08, 7.03),
     "accumulator": (0.26, 1.44, 0.51, 2.65),
+    "cascade": (0.0, 1.0, 1.08, 7.03),  # an adder behind a multiplier, which a DSP block may hold
+    "encoder": (3.0, 3.0, 5.0, 12.0),
     "carry": (0.0, 0.0, 0.71, 2.27),
     "merged": (0.1, 0.11, 0.33, 0.0),
     "clamp": (2.02, 1.98, 2.27, 1.67),

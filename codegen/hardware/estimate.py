@@ -1,7 +1,7 @@
 """Area and energy of a circuit, with no tool installed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -16,7 +16,19 @@ from fdgen.codegen.hardware.pipeline import Pipeline, Tap
 # Other logic, and a register, are taken to cost what an adder bit does.
 _PJ_PER_BIT, _PJ_PER_PRODUCT_BIT = 0.1 / 32, 3.1 / 32**2
 _ROMS = ("rom", "medium_rom", "large_rom", "looped_rom", "schedule_rom")
-_LOGIC = ("adder", "accumulator", "clamp", "gate", "mux", "compare", "register", "running_sum", *_ROMS)
+_LOGIC = (
+    "adder",
+    "cascade",
+    "encoder",
+    "accumulator",
+    "clamp",
+    "gate",
+    "mux",
+    "compare",
+    "register",
+    "running_sum",
+    *_ROMS,
+)
 _ECP5_BLOCK_BITS, _XILINX_BLOCK_BITS = 2048, 8256  # past these, yosys finds a block RAM cheaper than LUTs
 _LUT_BITS = 64
 CONTROL = "flow control"
@@ -64,6 +76,12 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
         yield from ((layer, _cell(cell)) for cell in block.cells)
         if roms := [cell for cell in block.cells if isinstance(cell, Rom)]:
             yield layer, _schedule_roms(roms, pipeline.netlist.interval)
+    for block in circuit.adaptive:
+        for cell in block.cells:
+            yield (
+                block.layer or CONTROL,
+                _table(cell.entries, cell.net.width) if isinstance(cell, Rom) else _cell(cell),
+            )
 
 
 def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool = False) -> Estimate:
@@ -177,23 +195,22 @@ def _adder(word: Word) -> dict[str, int]:
 
 
 def _rom(word: Word, pipeline: Pipeline) -> dict[str, int]:
+    is_looped = any(a.word and not pipeline.tap(a, pipeline.reads_in(word)).place for a in word.args)
+    return _table(word.numbers, word.width, is_looped)
+
+
+def _table(entries: Sequence[int], width: int, is_looped: bool = False) -> dict[str, int]:
     """Between registers, a table that is large enough goes into block RAM."""
-    varying = sum(len({value >> bit & 1 for value in word.numbers}) > 1 for bit in range(word.width))
-    bits = len(word.numbers) * varying
-    if any(a.word and not pipeline.tap(a, pipeline.reads_in(word)).place for a in word.args):
-        kind = "looped_rom"
-    else:
-        kind = (
-            "large_rom" if bits > _XILINX_BLOCK_BITS else "medium_rom" if bits > _ECP5_BLOCK_BITS else "rom"
-        )
-    return {kind: _rom_luts(word), "table": bits}
+    bits = len(entries) * sum(len({value >> bit & 1 for value in entries}) > 1 for bit in range(width))
+    kind = "large_rom" if bits > _XILINX_BLOCK_BITS else "medium_rom" if bits > _ECP5_BLOCK_BITS else "rom"
+    return {"looped_rom" if is_looped else kind: _rom_luts(entries, width), "table": bits}
 
 
-def _rom_luts(word: Word) -> int:
+def _rom_luts(entries: Sequence[int], width: int) -> int:
     """A six-input LUT for each run of 64 entries of each bit, unless that run is constant or has been seen."""
     runs = {
-        tuple(value >> bit & 1 for value in word.numbers[start : start + _LUT_BITS])
-        for bit in range(word.width)
-        for start in range(0, len(word.numbers), _LUT_BITS)
+        tuple(value >> bit & 1 for value in entries[start : start + _LUT_BITS])
+        for bit in range(width)
+        for start in range(0, len(entries), _LUT_BITS)
     }
     return sum(len(set(run)) > 1 for run in runs)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fdgen.analyzer.fixed.graph import Argmax, Dot, Product
+from fdgen.analyzer.fixed.graph import Argmax, Dot, Product, adapts
 from fdgen.analyzer.fixed.image import addresses
 from fdgen.codegen.hardware.netlist import Netlist
 from fdgen.codegen.text import TIE
@@ -30,7 +30,9 @@ class Formulas:
                 self._weight(index, op, channel, column) + operands[column]
                 for column in np.flatnonzero(op.present[channel]).tolist()
             ]
-        if index in self._addresses:
+        if adapts(op):
+            terms.append("- dc")
+        elif index in self._addresses:
             terms.append(f"+ image[{self._addresses[index][1][channel]}]")
         elif bias or not terms:
             terms.append(_signed(bias))
@@ -52,6 +54,8 @@ class Formulas:
 
     def _weight(self, index: int, op: Dot, channel: int, column: int) -> str:
         if op.loadable and op.loadable.mask[channel, column]:
+            if op.adaptation:
+                return f"+ weight{channel}_{column}*"
             return f"+ image[{self._addresses[index][0][channel, column]}]*"
         return f"{_signed(int(op.weights[channel, column]))}*".replace(" 1*", " ")
 

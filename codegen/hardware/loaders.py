@@ -3,7 +3,7 @@
 from fdgen.codegen.hardware.banks import BUSY, DATA, STORES, SWAPS, Banks
 from fdgen.codegen.hardware.cells import RESET, Block, Cell, Port, Register, Wire
 from fdgen.codegen.hardware.logic import ALWAYS, Expr, literal, net, repeat, widened
-from fdgen.codegen.registers import COEFFICIENTS, CONTROL, COUNT, LAYOUT, RegisterMap
+from fdgen.codegen.registers import COEFFICIENTS, CONTROL, COUNT, LAYOUT
 
 CONSTANTS = {"LAYOUT": "layout_checksum", "COUNT": "coefficient_count"}  # the nets behind these registers
 
@@ -35,7 +35,12 @@ class LitePort:
         self.takes_read = ~net("read_answered")  # when what `read_index` names must be registered
 
     def writes(self, cells: list[Cell], is_taken: Expr, refusals: str = "") -> Block:
-        cfg, ready, answered, refused = self._cfg, net("write_ready"), net("write_answered"), net("write_refused")
+        cfg, ready, answered, refused = (
+            self._cfg,
+            net("write_ready"),
+            net("write_answered"),
+            net("write_refused"),
+        )
         note = (
             "AXI4-Lite writes. One is taken a clock after its address and data are both valid. It is answered with "
             f"SLVERR if it is not a whole word{refusals} or has no register."

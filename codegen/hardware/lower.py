@@ -108,7 +108,9 @@ class _Lowering:
                 else (self.signals[signal].offset, self.signals[signal].bits.width)
             )
             base = origin << shift
-            terms = [adaptive.total(channel)] if adaptive else self.products.terms(index, op, channel, operands)
+            terms = (
+                [adaptive.total(channel)] if adaptive else self.products.terms(index, op, channel, operands)
+            )
             total = add_all(self.builder, [*terms, known(bias * (not is_loadable) - base)])
             choices = requantise(
                 self.builder,

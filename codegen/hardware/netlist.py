@@ -92,7 +92,13 @@ class Word:
             return 1.0 * bool(self.mac.bias)
         if self.op == "select":
             return 0.5 * (len(self.args) > 1 and not self.is_row)
-        return {"sub": 1, "mul": 3, "less": 1, "rom": 1, "buffer": 0.5, }.get(self.op, 0)
+        return {
+            "sub": 1,
+            "mul": 3,
+            "less": 1,
+            "rom": 1,
+            "buffer": 0.5,
+        }.get(self.op, 0)
 
     def define(self, op: str, args: tuple["Bits", ...], numbers: tuple[int, ...] = ()) -> "Bits":
         self.op, self.args, self.numbers = op, args, numbers
@@ -209,7 +215,7 @@ class Netlist:
     def dependencies(self) -> nx.DiGraph:
         """Edges from each word to its readers, delayed or not."""
         graph = nx.DiGraph()
-        pending = [word for port in self.outputs for word in port] + [self.watcher] * bool(self.watcher)
+        pending = [word for port in self.outputs for word in port] + ([self.watcher] if self.watcher else [])
         graph.add_nodes_from(pending)
         while pending:
             word = pending.pop()

@@ -21,7 +21,9 @@ class Sketch:
     def wire(self, role: str, value: Expr, priced_as: str = "") -> Expr:
         return self.add(Wire(self.net(role, value.width), value, priced_as))
 
-    def choice(self, role: str, cases: list[tuple[Expr, Expr]], otherwise: Expr, priced_as: str = "mux") -> Expr:
+    def choice(
+        self, role: str, cases: list[tuple[Expr, Expr]], otherwise: Expr, priced_as: str = "mux"
+    ) -> Expr:
         return self.add(Choice(self.net(role, otherwise.width), cases, otherwise, priced_as))
 
     def pick(self, role: str, selector: Expr, inputs: list[Expr]) -> Expr:
@@ -35,7 +37,9 @@ class Sketch:
         """Addresses past the entries give zero."""
         if not any(entries):
             return literal(0, width)
-        return self.add(Rom(self.net(role, width), address, entries + [0] * ((1 << address.width) - len(entries))))
+        return self.add(
+            Rom(self.net(role, width), address, entries + [0] * ((1 << address.width) - len(entries)))
+        )
 
     def register(
         self,
@@ -59,7 +63,9 @@ class Sketch:
         following = self.wire(f"{role}_next", self.net(role, width) + literal(1, width), "adder")
         return self.register(role, following, when, reset)
 
-    def delays(self, role: str, flag: Expr, count: int, reset: Expr | None = RESET, rest: int = 0) -> list[Expr]:
+    def delays(
+        self, role: str, flag: Expr, count: int, reset: Expr | None = RESET, rest: int = 0
+    ) -> list[Expr]:
         """The flag 0, 1, ... and `count` enabled clocks ago."""
         if not count:
             return [flag]

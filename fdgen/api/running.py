@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fdgen.analyzer.arrays import Array, ratio_db
+from fdgen.analyzer.canceller.adapting.timeline import Timeline
 from fdgen.analyzer.captures import stream_capture, write_stream
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.files import Pathish
@@ -19,6 +20,7 @@ from fdgen.codegen.c.kernel import Kernel
 from fdgen.codegen.folder import image_name, read_folder
 
 _BLOCK = 1 << 16
+_WINDOWS = 20  # at most, over time
 _MOST_CLIPPED = 0.01  # of the input words; more means that the capture is on another scale
 
 
@@ -39,6 +41,7 @@ def run(
     `saturation` counts the values that saturated at each input and in each layer, and `clipped` is their sum.
     `gaps` counts the places where the capture lacks samples. The figure in dB skips the first few after each.
     `delay_offset` is that of `Kernel.set_delay`; the figure skips as many more samples, at the start too.
+    For a kernel that adapts, `frozen_db` is what it would give frozen, and `over_time` has both for each window.
     """
     design = read_folder(Path(folder))
     if not stored_task(design).takes_capture:
@@ -56,6 +59,10 @@ def run(
     sums = monitor and Kernel.of(monitor.graph, abs(int(delay_offset)))
     if sums and delay_offset:
         sums.set_delay(delay_offset)
+    frozen, timeline = Kernel(folder) if graph.adaptation else None, Timeline(_WINDOWS)
+    if frozen:
+        frozen.freeze()
+        frozen.set_delay(delay_offset)
     memory = graph.memory + abs(delay_offset)
     source = None if capture is None else Path(capture)
 
@@ -65,7 +72,7 @@ def run(
             if lead_in is not None:
                 totals["gaps"], unfilled = totals["gaps"] + 1, memory
                 sent = to_words(lead_in, scales[0])
-                for one in (kernel, sums) if len(lead_in) else ():
+                for one in (kernel, sums, frozen) if len(lead_in) else ():
                     if one:
                         one.process(sent, 0 * sent)
             words = [to_words(signal, scale) for signal, scale in zip(block, scales)]
@@ -75,6 +82,10 @@ def run(
             if monitor and sums:
                 saturation.update(monitor.count(np.asarray(sums.process(*words))))
             heard, left = block[1][unfilled:], residual[unfilled:]
+            if frozen:
+                still = to_complex(np.asarray(frozen.process(*words)), scales[1])[unfilled:]
+                timeline.add(heard, still, left)
+                totals.update(frozen=np.vdot(still, still).real)
             unfilled = max(unfilled - len(residual), 0)
             totals.update(clipped=clipped.total(), words=4 * len(residual), scored=len(left), sum=heard.sum())
             totals.update(received=np.vdot(heard, heard).real, left=np.vdot(left, left).real)
@@ -95,4 +106,9 @@ def run(
         saturation=dict(saturation),
         output=str(output),
         path=kernel.path,
+        **(
+            {"frozen_db": ratio_db(received, totals["frozen"]), "over_time": timeline.rows()}
+            if frozen
+            else {}
+        ),
     )

@@ -55,6 +55,10 @@ def update(
     """
     design = read_folder(Path(folder))
     task = stored_task(design)
+    if task.settings.adapt:
+        raise InputError(
+            f"the kernel in {folder} adapts by itself; for new calibrated taps, run fdgen generate again"
+        )
     if not (isinstance(task, CancellerTask) and task.settings.loadable):
         raise InputError(
             f"{folder} holds no canceller with loadable weights; generate one with --weights loadable"

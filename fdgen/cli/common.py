@@ -98,6 +98,9 @@ hardware_options = options(
         help="Make only this layer loadable; the filter is `linear`.",
     ),
     click.option(
+        "--adapt", is_flag=True, default=None, help="For a canceller: follow the channel as it moves."
+    ),
+    click.option(
         "--headroom", type=float, metavar="BITS", help="By how much loadable weights may grow.  [default: 1]"
     ),
     click.option(

@@ -6,7 +6,16 @@ import click
 
 import fdgen
 from fdgen.api import Result
-from fdgen.cli.common import PATH, capture_options, emit, given, json_option, printable, show_saturation
+from fdgen.cli.common import (
+    PATH,
+    capture_options,
+    emit,
+    given,
+    json_option,
+    printable,
+    show_saturation,
+    table,
+)
 
 
 @click.command("run", epilog="Example: fdgen run out --tx tx.cf32 --rx rx.cf32 -o residual.cf32")
@@ -30,6 +39,12 @@ def command(as_json: bool, **options: Any) -> None:
 
 def _show(result: Result) -> None:
     click.echo(f"Cancelled {result.cancellation_db:.2f} dB over all {result.samples:,} samples")
+    if "over_time" in result:
+        rows = [
+            (row["start"], f"{row['frozen_db']:.2f}", f"{row['adapting_db']:.2f}") for row in result.over_time
+        ]
+        table(["from sample", "frozen (dB)", "adapting (dB)"], rows, left=0)
+        click.echo(f"Frozen at its calibrated taps, it would have cancelled {result.frozen_db:.2f} dB")
     if result.gaps:
         click.echo(f"Gaps in the capture: {result.gaps:,}. That figure skips the samples just after each.")
     show_saturation(result)

@@ -40,8 +40,8 @@ def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) ->
     covariance = window.conj().T @ window / len(window) / power(window)
     whiteners, gain = _whiteners(covariance, 4.0**op.dc_bits / power(window))
     probe, limits = _probe(op, covariance, reach, drop)
-    newest = (part[:, 0].astype(np.int64) for part in (window.real, window.imag))
-    sent = _level(terms * magnitudes(*correlator_inputs(*newest, drop)).mean())
+    re, im = (part[:, 0].astype(np.int64) for part in (window.real, window.imag))
+    sent = _level(terms * magnitudes(*correlator_inputs(re, im, drop)).mean())
 
     def octave(loop_gain: float) -> float:
         slope = _SIGN_SLOPE / residual * power(window) / 2 ** (drop + op.shift)

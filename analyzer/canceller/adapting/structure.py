@@ -84,7 +84,8 @@ def _with_whole_filter(canceller: Canceller, network: Graph, capture: Capture) -
     others = [{tap: w for tap, w in half.items() if tap.signal not in main} for half in halves]
     b, frozen = main.builder, list[Node]()
     if any(others):
-        others = [half or {next(iter(max(others, key=len))): 0.0} for half in others]
+        spare = next(tap for half in others for tap in half)
+        others = [half or {spare: 0.0} for half in others]
         parts = filter_network(others, [np.array([*half.values()]) for half in others], 0j, "other terms")
         frozen = [b.complex(*parts.outputs)]
         echo = replace(echo, rx=echo.rx - values(frozen, echo.tx)[0][:, 0])

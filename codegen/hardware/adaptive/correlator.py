@@ -24,7 +24,8 @@ class Correlator:
         self._load = flow.load.part(self.stage)
         self.sketch = sketch = Sketch("update", note, layer)
         *inputs, probe, re, im = (
-            sketch.wire(f"reads{number}", pipeline.read(bits, self.stage)) for number, bits in enumerate(word.args)
+            sketch.wire(f"reads{number}", pipeline.read(bits, self.stage))
+            for number, bits in enumerate(word.args)
         )
         place = sketch.counter("place", law.terms.bit_length() - 1, self._load)
         is_last = sketch.register("is_last", place.equals(law.terms - 2), self._load, RESET)
@@ -39,10 +40,15 @@ class Correlator:
         for tap, pair in enumerate([*zip(inputs[0::2], inputs[1::2]), (dc, dc)]):
             for part, (usual, other), residual in (("re", pair, re), ("im", pair[::-1], im)):
                 role = f"tap{tap}_{part}"
-                term = usual if usual == other else sketch.choice(f"{role}_input", [(unlike, other)], usual, "")
-                self.gradient.append(self._sum(role, sketch.wire(f"{role}_term", term ^ repeat(sign(residual), INPUT_BITS))))
+                term = (
+                    usual if usual == other else sketch.choice(f"{role}_input", [(unlike, other)], usual, "")
+                )
+                self.gradient.append(
+                    self._sum(role, sketch.wire(f"{role}_term", term ^ repeat(sign(residual), INPUT_BITS)))
+                )
         self.sent, self.rejected, self.left = (
-            self._size(role, words) for role, words in (("sent", inputs[:2]), ("rejected", [probe]), ("left", [re, im]))
+            self._size(role, words)
+            for role, words in (("sent", inputs[:2]), ("rejected", [probe]), ("left", [re, im]))
         )
 
     def _sum(self, role: str, term: Expr) -> Expr:
@@ -57,8 +63,12 @@ class Correlator:
 
     def _size(self, role: str, words: list[Expr]) -> Expr:
         sketch, bits = self.sketch, max(word.width for word in words)
-        joined = sketch.wire(f"{role}_size", combine("or", (widened(magnitude(x), bits - 1) for x in words)), "mux")
+        joined = sketch.wire(
+            f"{role}_size", combine("or", (widened(magnitude(x), bits - 1) for x in words)), "mux"
+        )
         width = joined.width + self.law.terms.bit_length() - 1
-        total = sketch.wire(f"{role}_sum", sketch.net(f"{role}_so_far", width) + widened(joined, width), "adder")
+        total = sketch.wire(
+            f"{role}_sum", sketch.net(f"{role}_so_far", width) + widened(joined, width), "adder"
+        )
         sketch.register(f"{role}_so_far", total, self._load, RESET | self.ends)
         return sketch.register(role, total, self.ends, RESET)

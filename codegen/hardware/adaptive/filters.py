@@ -42,7 +42,9 @@ class Filters:
         for word in (word for word in words if not word.chain):
             (channel,), stage = word.numbers, pipeline.stage[word]
             when, rest = self._ending(stage, 0), int(law.taps[-1, channel])
-            self._unsigned(self._taps, word, self._taps.register(word.name, coming_offset(channel), when, RESET, rest))
+            self._unsigned(
+                self._taps, word, self._taps.register(word.name, coming_offset(channel), when, RESET, rest)
+            )
         self.each_sample = self._taps.block
 
     def _ending(self, stage: int, early: int) -> Expr:
@@ -74,7 +76,9 @@ class Filters:
         note = f"{word.name} is form {form} of the adaptive filter, for the taps {listed}."
         sketch, turns = Sketch(word.name, note, word.layer, TICK), len(word.args)
         occupied = flow.occupied.part(stage)
-        works = sketch.delays("works", occupied & flow.phase.below(turns) if turns < flow.interval else occupied, 3)
+        works = sketch.delays(
+            "works", occupied & flow.phase.below(turns) if turns < flow.interval else occupied, 3
+        )
         firsts = sketch.delays("first", flow.phase.equals(0), 2, None) if turns > 1 else []
         lasts = sketch.delays("last", flow.phase.equals(turns - 1), 3, None) if turns > 1 else []
         inputs = [self.pipeline.read(bits, stage) for bits in word.args]
@@ -83,14 +87,20 @@ class Filters:
         for unit in reversed(range(units)):
             weights = [self._weight(form, tap, stage, unit) for tap in taps[unit::units]]
             weights += [literal(0, form_bits(form))] * (turns - len(weights))
-            right = sketch.register(f"weight{unit}", sketch.pick(f"picked{unit}", flow.phase, weights), priced_as="")
+            right = sketch.register(
+                f"weight{unit}", sketch.pick(f"picked{unit}", flow.phase, weights), priced_as=""
+            )
             added = sketch.product(f"product{unit}", left, right, word.width)
             if firsts:
-                total = sketch.choice(f"carried{unit}", [(firsts[2], total)], sketch.net(f"sum{unit}", word.width))
+                total = sketch.choice(
+                    f"carried{unit}", [(firsts[2], total)], sketch.net(f"sum{unit}", word.width)
+                )
             if not total.is_zero:
                 added = sketch.wire(f"added{unit}", added + total, "cascade")
             total = sketch.register(f"sum{unit}", added, works[2], RESET, priced_as="running_sum")
-        self._unsigned(sketch, word, sketch.register("kept", total, works[3] & lasts[3] if lasts else works[3]))
+        self._unsigned(
+            sketch, word, sketch.register("kept", total, works[3] & lasts[3] if lasts else works[3])
+        )
         return sketch.block
 
     @staticmethod

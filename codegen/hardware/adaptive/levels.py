@@ -12,10 +12,14 @@ def level_of(sketch: Sketch, role: str, total: Expr) -> Expr:
         (total.part(place), concat(literal(place, LEVEL_BITS - 1), total.part(place - 1)))
         for place in reversed(range(1, total.width))
     ]
-    return sketch.register(f"{role}_level", sketch.choice(f"{role}_leading", cases, literal(0, LEVEL_BITS), "encoder"))
+    return sketch.register(
+        f"{role}_level", sketch.choice(f"{role}_leading", cases, literal(0, LEVEL_BITS), "encoder")
+    )
 
 
 def extreme(sketch: Sketch, role: str, a: Expr, b: Expr, greater: bool = False) -> Expr:
     """The lesser or the greater of two two's complement values whose difference fits their width, a clock later."""
     is_less = sign(sketch.wire(f"{role}_difference", a - b, "adder"))
-    return sketch.register(role, sketch.choice(f"{role}_chosen", [(is_less, b if greater else a)], a if greater else b))
+    return sketch.register(
+        role, sketch.choice(f"{role}_chosen", [(is_less, b if greater else a)], a if greater else b)
+    )

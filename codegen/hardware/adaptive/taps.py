@@ -27,13 +27,18 @@ class Taps:
         for age in range(1, 6):
             indices.append(sketch.register(f"index{age}", indices[-1]))
         new = sketch.net("new", _FINE_BITS)
-        self.memory = Memory(sketch.net("memory", _FINE_BITS), 1 << index.width, indices[4], new, TICK & ready[4])
+        self.memory = Memory(
+            sketch.net("memory", _FINE_BITS), 1 << index.width, indices[4], new, TICK & ready[4]
+        )
         sketch.add(self.memory)
         step = self._shifted(whitener.direction, steering.octave)
         old = sketch.register("old", sketch.wire("read", self.memory.read(indices[1])))
         # The step's lowest bit is a half, which rounds.
         total = sketch.wire("total", concat(signed(old, step.width - 1), literal(1, 1)) + step, "adder")
-        moved, unmoved = sketch.register("moved", total.part(1, step.width - 1)), sketch.register("unmoved", old)
+        moved, unmoved = (
+            sketch.register("moved", total.part(1, step.width - 1)),
+            sketch.register("unmoved", old),
+        )
         high = moved.part(_FINE_BITS - 1, moved.width - _FINE_BITS + 1)
         is_least = moved.part(TAP_FRACTION, TAP_BITS).equals(1 << TAP_BITS - 1)
         stays = ~steering.moves | any_bit(high ^ repeat(sign(moved), high.width)) | is_least
@@ -63,7 +68,10 @@ class Taps:
 
     def _queue(self, re: Expr, im: Expr, when: Expr) -> None:
         wide_re, wide_im = (signed(part, form_bits(1)) for part in (re, im))
-        sums = [self.sketch.wire("sum", wide_re + wide_im, "adder"), self.sketch.wire("rise", wide_im - wide_re, "adder")]
+        sums = [
+            self.sketch.wire("sum", wide_re + wide_im, "adder"),
+            self.sketch.wire("rise", wide_im - wide_re, "adder"),
+        ]
         for form, value in enumerate([re, *sums]):
             for tap in reversed(range(self.law.length)):
                 role = coming_weight(form, tap).name.removeprefix(f"{self.sketch.prefix}_")

@@ -30,7 +30,9 @@ _STAGES = 18  # at most, from the filter's multipliers to the update
 
 def multipliers_for(law: Adaptation, interval: int) -> int:
     """Those of the filter, the whitener and the step."""
-    return len(FORMS) * chain_length(law.length, interval) + -(-len(law.taps) // _taps_each(law, interval)) + 1
+    return (
+        len(FORMS) * chain_length(law.length, interval) + -(-len(law.taps) // _taps_each(law, interval)) + 1
+    )
 
 
 def _taps_each(law: Adaptation, interval: int) -> int:
@@ -48,7 +50,9 @@ class Update:
         assert watcher is not None
         self.words = [word for word in pipeline.netlist.words if word.op in ("filter", "offset")]
         if pipeline.stage[watcher] - min(map(pipeline.reads_in, self.words)) > _STAGES:
-            raise InputError("the adaptive filter has too many stages for its update; raise --depth or lower --clock")
+            raise InputError(
+                "the adaptive filter has too many stages for its update; raise --depth or lower --clock"
+            )
         filters = Filters(law, self.words, pipeline, flow)
         self.correlator = correlator = Correlator(law, watcher, pipeline, flow, UPDATE_LAYER)
         whitener = Whitener(law, correlator, _taps_each(law, flow.interval), UPDATE_LAYER)
@@ -76,7 +80,9 @@ class Update:
         ]
         tap = signed(self._tap(sketch, place), self._status.width + 1)
         cases = [(test, widened(value, tap.width)) for test, value in cases]
-        chosen = sketch.choice("chosen", [*cases, (place.below(self.law.taps.size), tap)], literal(0, tap.width))
+        chosen = sketch.choice(
+            "chosen", [*cases, (place.below(self.law.taps.size), tap)], literal(0, tap.width)
+        )
         value = sketch.register("value", chosen, port.takes_read)
         return [port.writes(control, controls), port.reads(sketch.block.cells, signed(value, 32))]
 

@@ -16,7 +16,9 @@ from fdgen.codegen.hardware.sketch import Sketch, sign
 
 SUM_BITS = 32
 _CHOOSING = 4  # clocks from a block's end until its whitener is known
-_AROUND = 18  # clocks of a pass beyond the multipliers' own: to choose, to fill the pipeline and to store the taps
+_AROUND = (
+    18  # clocks of a pass beyond the multipliers' own: to choose, to fill the pipeline and to store the taps
+)
 
 
 def taps_each(law: Adaptation, clocks: int) -> int | None:
@@ -39,10 +41,13 @@ class Whitener:
         tap_bits, row_bits = each.bit_length() - 1, (len(law.taps) - 1).bit_length()
         runs = sketch.net("runs")
         turn = sketch.counter("turn", row_bits + tap_bits + 2, runs, self.starts)
-        sketch.register("runs", ~turn.equals(4 * each * len(law.taps) - 1), runs, self.starts, 1)
+        goes_on = sketch.wire("goes_on", ~turn.equals(4 * each * len(law.taps) - 1), "control")
+        sketch.register("runs", goes_on, runs, self.starts, 1)
         column, half = turn.part(0, tap_bits + 1), turn.part(tap_bits + 1)
         taps = [turn.part(1, tap_bits)] if tap_bits else []
-        place = sketch.wire("place0", concat(turn.part(tap_bits + 2, row_bits), *taps, half ^ turn.part(0), turn.part(0)))
+        place = sketch.wire(
+            "place0", concat(turn.part(tap_bits + 2, row_bits), *taps, half ^ turn.part(0), turn.part(0))
+        )
         total = self._chain(place, correlator.gradient, row_bits)
         clocks = self.lanes + 2
         valid = sketch.delays("valid", runs & ~self.starts, clocks)[-1]
@@ -75,13 +80,18 @@ class Whitener:
         padded[:, : len(law.taps), : len(law.taps)] = law.whiteners
         total = literal(0, SUM_BITS)
         for lane in range(self.lanes):
-            own, taps = gradient[2 * each * lane :][: 2 * each], [place.part(2, each.bit_length() - 1)] if each > 1 else []
+            own, taps = (
+                gradient[2 * each * lane :][: 2 * each],
+                [place.part(2, each.bit_length() - 1)] if each > 1 else [],
+            )
             own += own[-2:] * (each - len(own) // 2)  # the matrix is zero there
             column = sketch.wire(f"column{lane}", concat(*taps, place.part(0)))
             left = sketch.register(f"left{lane}", sketch.pick(f"picked{lane}", column, own), priced_as="")
             entries = padded[:, :, each * lane : each * (lane + 1)].ravel()
             address = sketch.wire(f"address{lane}", concat(self.choice, place.part(1, place.width - 1)))
-            entry = sketch.rom(f"entry{lane}", int(np.abs(entries).max()).bit_length() + 1, address, entries.tolist())
+            entry = sketch.rom(
+                f"entry{lane}", int(np.abs(entries).max()).bit_length() + 1, address, entries.tolist()
+            )
             right = sketch.register(f"right{lane}", entry, priced_as="")
             added = sketch.product(f"product{lane}", left, right, SUM_BITS)
             if lane:
