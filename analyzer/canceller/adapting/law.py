@@ -18,9 +18,6 @@ from fdgen.analyzer.fixed.wiring import DROP
 
 _LOADINGS = (5e-4, 6e-3, 6e-2, 1.0)  # added to the covariance's diagonal, over its mean, for each whitener
 _LEAKAGE = 2.5  # times its loading: with this much power outside the calibrated band, a whitener gives way
-_DC_GAIN = (
-    0.5  # of the other taps' loop gain; it must stay stable while tx is quiet and the ceiling is higher
-)
 # With a delay of two blocks, 0.25 converges fastest and 1 is unstable. The highest is for the calibrated signal,
 # where it is seldom reached. Polyak's is for the direction in which the error is greatest, on any signal.
 _FIRST_GAIN, _HIGHEST_GAIN, _POLYAK_GAIN = 0.125, 0.6, 0.3
@@ -81,7 +78,7 @@ def _whiteners(covariance: Array, dc_power: float) -> tuple[Array, float]:
     inverses = [
         block_diag(
             np.linalg.inv(covariance + loading * np.eye(size)) * (1 + loading / strongest),
-            _DC_GAIN / dc_power,
+            1 / dc_power,
         )
         for loading in _LOADINGS
     ]
