@@ -1,6 +1,7 @@
 """Fixtures for what a fresh clone may lack. Under CI nothing may be lacking, so a skip fails there."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,16 @@ def short_runs(monkeypatch):
     from fdgen.codegen import verify
 
     monkeypatch.setattr(verify, "_samples", lambda design, name, run: run.least)
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """Try few designs, for a test that is not about area. Each is made and checked as usual."""
+    from fdgen.analyzer.quantise.platform import Platform
+    from fdgen.analyzer.quantise.targets import Effort
+
+    usual, effort = Platform.target.func, Effort((1, 1), (1, 1), brief_tuning=True)
+    monkeypatch.setattr(Platform, "target", property(lambda self: replace(usual(self), effort=effort)))
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # which loads `sparse` on first use, so that `verify` starts without it
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
@@ -150,7 +150,7 @@ class _Flattener:
         weights, is_loadable = w.attrs["value"], node.layer in self.loadable
         if is_loadable:  # a weight that is zero today needs its place all the same
             weights = np.where(weights == 0, NEXT_TO_NOTHING * (1 + 2j if w.is_complex else 1), weights)
-        matrix = sparse.kron(sparse.eye_array(x.size // x.shape[-1]), weights.T, format="csr")
+        matrix = scipy.sparse.kron(scipy.sparse.eye_array(x.size // x.shape[-1]), weights.T, format="csr")
         if self.three_multiplies and x.is_complex and w.is_complex and not (is_loadable and self.adapts):
             # (a + jb)(c + jd) = c(a + b) - (c + d)b + j(c(a + b) + (d - c)a)
             z, c, d = self._simple(x), matrix.real, matrix.imag
@@ -176,7 +176,7 @@ class _Flattener:
         for factor, other in ((a, b), (b, a)):
             if is_constant(self._form(factor)):
                 values = np.broadcast_to(self._value(factor).reshape(factor.shape), node.shape)
-                return sparse.diags_array(values.ravel(), format="csr") @ _spread(
+                return scipy.sparse.diags_array(values.ravel(), format="csr") @ _spread(
                     self._form(other), other, node
                 )
         left, right = (_spread(self._simple(x), x, node) for x in (a, b))
@@ -187,20 +187,20 @@ class _Flattener:
             first, second, third = (self.signals.simple(form, node.layer) for form in sums)
             pairs = [(first, right.real, 1 + 1j), (left.imag, second, -1), (left.real, third, 1j)]
         products = self.signals.products(
-            sparse.vstack([u for u, _, _ in pairs], "csr"),
-            sparse.vstack([v for _, v, _ in pairs], "csr"),
+            scipy.sparse.vstack([u for u, _, _ in pairs], "csr"),
+            scipy.sparse.vstack([v for _, v, _ in pairs], "csr"),
             partial(Multiply, node.layer),
         )
         units = np.array([[unit for _, _, unit in pairs]])
-        return sparse.kron(units, sparse.eye_array(node.size), format="csr") @ products
+        return scipy.sparse.kron(units, scipy.sparse.eye_array(node.size), format="csr") @ products
 
     def _sum(self, node: Node, x: Node) -> Form:
-        return sparse.kron(sparse.eye_array(node.size), np.ones((1, x.shape[-1])), format="csr") @ self._form(
-            x
-        )
+        return scipy.sparse.kron(
+            scipy.sparse.eye_array(node.size), np.ones((1, x.shape[-1])), format="csr"
+        ) @ self._form(x)
 
     def _gather(self, node: Node, *xs: Node) -> Form:
-        rows = sparse.vstack([*map(self._form, xs), constant_form(np.zeros(1))], "csr")
+        rows = scipy.sparse.vstack([*map(self._form, xs), constant_form(np.zeros(1))], "csr")
         return rows[node.attrs["index"].ravel()]
 
     def _real(self, node: Node, z: Node) -> Form:
@@ -231,7 +231,7 @@ class _Flattener:
     def _window(self, node: Node, x: Node) -> Form:
         delays = node.attrs["delays"]
         form = self._simple(x) if any(delays) else self._form(x)
-        return sparse.vstack([self.signals.delayed(form, delay) for delay in delays], "csr")
+        return scipy.sparse.vstack([self.signals.delayed(form, delay) for delay in delays], "csr")
 
     def _lookup(self, node: Node, index: Node, table: Node) -> Form:
         values = table.attrs["value"].reshape(table.shape[0], -1)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
+import scipy  # which loads `sparse` on first use, so that `verify` starts without it
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
@@ -23,7 +23,7 @@ _STAGE_ROWS = 128  # keeps the weights of a convolution, which are mostly absent
 
 def constant_form(values: Array) -> Form:
     rows = np.flatnonzero(values)
-    return sparse.csr_array((values[rows], (rows, 0 * rows)), shape=(len(values), MAX_COLUMNS))
+    return scipy.sparse.csr_array((values[rows], (rows, 0 * rows)), shape=(len(values), MAX_COLUMNS))
 
 
 def is_constant(form: Form) -> bool:
@@ -33,7 +33,7 @@ def is_constant(form: Form) -> bool:
 def to_parts(form: Form) -> Form:
     """Complex rows as interleaved real and imaginary rows."""
     order = np.arange(2 * form.shape[0]).reshape(2, -1).T.ravel()
-    return sparse.vstack([form.real, form.imag], "csr")[order]
+    return scipy.sparse.vstack([form.real, form.imag], "csr")[order]
 
 
 def from_parts(parts: Form) -> Form:
@@ -50,7 +50,9 @@ def _rows(form: Form) -> list[tuple[Array, Array]]:
 
 def _single_terms(columns: Iterable[int], factors: Iterable[float]) -> Form:
     data = np.array(list(factors), float)
-    form = sparse.csr_array((data, list(columns), np.arange(len(data) + 1)), shape=(len(data), MAX_COLUMNS))
+    form = scipy.sparse.csr_array(
+        (data, list(columns), np.arange(len(data) + 1)), shape=(len(data), MAX_COLUMNS)
+    )
     form.eliminate_zeros()
     return form
 
@@ -110,7 +112,7 @@ class Signals:
         columns = [
             c and self._column(self._taps[c][0], self._taps[c][1] + d) for c, d in zip(form.indices, delays)
         ]
-        return sparse.csr_array((form.data, columns, form.indptr), shape=form.shape)
+        return scipy.sparse.csr_array((form.data, columns, form.indptr), shape=form.shape)
 
     def terms(self, form: Form) -> tuple[Array, Array, Array]:
         """Operands, dense weights and bias."""
@@ -172,7 +174,7 @@ class Signals:
                 self._known[key] = int(columns.sum())
         if new := {key: row for row, key in enumerate(keys) if key not in self._known}:
             picked = list(new.values())
-            normalised = sparse.diags_array(1 / np.array(leads)[picked], format="csr") @ form[picked]
+            normalised = scipy.sparse.diags_array(1 / np.array(leads)[picked], format="csr") @ form[picked]
             self._known.update(zip(new, (self._column(s, 0) for s in self.affine(normalised, layer))))
         return _single_terms([self._known[key] for key in keys], leads)
 

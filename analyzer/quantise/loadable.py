@@ -38,7 +38,7 @@ class Demand:
 
     stage: Affine
     exact: Array  # the columns that stay frozen
-    x: Array  # the operands' codes on the calibration data
+    x_variance: Array  # of the operands' codes on the calibration data
     x_steps: Array
     x_range: tuple[Array, Array]
     step: Array
@@ -86,7 +86,7 @@ def _format(demand: Demand, operand_bits: int, wide: bool, platform: Platform) -
     if shift.min() < WIDE_SHIFT * wide or weight_bits < 2:
         return None
     unit = demand.step / 2.0**shift
-    weight_noise = unit**2 * (mask @ (demand.x.var(axis=1) / 4.0**drops)) * _UNCOMPENSATED
+    weight_noise = unit**2 * (mask @ (demand.x_variance / 4.0**drops)) * _UNCOMPENSATED
     noise = weight_noise + (real**2 * mask) @ (4.0**drops - 1)
     drops = np.where(exact, exact_drops(real, unit), drops)
     if wide and np.maximum(-(low >> drops), high >> drops).sum() > WIDE_REACH:

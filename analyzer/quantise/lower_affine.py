@@ -125,7 +125,7 @@ def _loadable_sum(draft: Draft, stage: Affine, index: int, domain: Domain | None
     demand = Demand(
         replace(stage, operands=operands),
         exact=sensitivity.held(stage),
-        x=draft.codes(operands),
+        x_variance=np.array([row.var() for row in draft.codes(operands)]),
         x_steps=draft.formats.step[stage.operands[:, SIGNAL]],
         x_range=draft.builder.ranges(operands),
         step=step,

@@ -232,5 +232,9 @@ class RealGraph(Wiring[Stage]):
 
 
 def _send_back(pending: Array, operands: Array, gradients: Array) -> None:
-    for (signal, delay, _), gradient in zip(operands.tolist(), gradients):
-        pending[signal, : max(len(gradient) - delay, 0)] += gradient[delay:]
+    """Neighbouring signals at one delay are taken together."""
+    rows, first, samples = operands.tolist(), 0, pending.shape[1]
+    for end, (last, delay, _) in enumerate(rows, 1):
+        if end == len(rows) or rows[end][:2] != [last + 1, delay]:
+            pending[rows[first][0] : last + 1, : max(samples - delay, 0)] += gradients[first:end, delay:]
+            first = end

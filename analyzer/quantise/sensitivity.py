@@ -84,7 +84,9 @@ def input_steps(graph: RealGraph) -> Array:
 
 def precision(graph: RealGraph, inputs: Array) -> type:
     """In which to run the graph on these inputs. It is tried on runs from all over, and on each input's peak."""
-    if graph.phases[1] or graph.signal_count * inputs.shape[1] < _WORTH_SINGLE:
+    # Loadable sums can need every bit that a word has, and feedback takes as long in either precision.
+    is_loadable = any(isinstance(stage, Affine) and stage.loadable for stage in graph.ops)
+    if is_loadable or graph.phases[1] or graph.signal_count * inputs.shape[1] < _WORTH_SINGLE:
         return float
     peaks = np.abs(inputs[:_PROBES]).argmax(axis=1)
     rows = np.union1d(evenly(np.arange(inputs.shape[1]), _PROBES, _RUN), peaks)

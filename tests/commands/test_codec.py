@@ -65,7 +65,7 @@ def test_deepctc(shared, tmp_path, cli, needs):
         assert result["receivers"][name]["loss_db"] <= 0.1
 
 
-def test_noise_as_a_second_input(shared, tmp_path, cli, fewer_blocks, icarus):
+def test_noise_as_a_second_input(shared, tmp_path, cli, fewer_blocks, icarus, short_search):
     model = shared / "models/public/autoencoder22.h5"
     status, _, err = cli("generate", model, "-o", tmp_path)
     assert status == 2 and "--layer lambda_3=" in err
@@ -77,7 +77,7 @@ def test_noise_as_a_second_input(shared, tmp_path, cli, fewer_blocks, icarus):
 
 
 @pytest.mark.parametrize("options", [{}, {"multipliers": 2}])
-def test_the_kernels_carry_every_message(options, tmp_path, fewer_blocks, icarus):
+def test_the_kernels_carry_every_message(options, tmp_path, fewer_blocks, icarus, short_search):
     result = fdgen.generate(phase_shift_keying(marked=False), output=tmp_path, channel="modulator", **options)
     assert result.loss_db <= 0.1 and 0.99 < result.power <= 1
     transmitter, receiver = read_folder(tmp_path).kernels.values()

@@ -62,7 +62,7 @@ def test_every_command_parses(page):
     "name",
     ["README", "docs/c", "docs/cancellers", "docs/codecs", "docs/cost", "docs/envelope", "docs/hardware"],
 )
-def test_the_commands_run(name, desk, cli, needs):
+def test_the_commands_run(name, desk, cli, needs, short_search):
     for words in commands(ROOT / f"{name}.md"):
         needs(*["yosys"] * ("synth" in words))
         if words[0] == "fdgen" and words[1] not in SLOW:
@@ -72,7 +72,7 @@ def test_the_commands_run(name, desk, cli, needs):
             subprocess.run(words, check=True)
 
 
-def test_the_python_runs(desk):
+def test_the_python_runs(desk, short_search):
     names = {}
     exec("".join(blocks(ROOT / "docs/python.md", "python")), names)
     assert names["residual"].shape == (1000, 2) and names["estimate"].shape == (4, 2)

@@ -58,7 +58,7 @@ def test_the_demo(tmp_path, cli, icarus):
 
 
 @pytest.mark.parametrize("target", ["cpu", "fpga"])
-def test_a_tighter_budget_is_met_with_wider_words(target, radio_files, tmp_path):
+def test_a_tighter_budget_is_met_with_wider_words(target, radio_files, tmp_path, short_search):
     widest = []
     for budget in (1.0, 0.01):
         result = fdgen.generate(*radio_files, tmp_path, target=target, max_loss=budget)
@@ -76,7 +76,7 @@ def test_an_unreachable_budget_gives_the_best_loss(radio_files, tmp_path, cli):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_widths_may_be_dictated(radio_files, tmp_path):
+def test_widths_may_be_dictated(radio_files, tmp_path, short_search):
     fdgen.generate(*radio_files, tmp_path, weight_bits=12, signal_bits=12, max_loss=1)
     graph = read_folder(tmp_path).kernels["model"]
     for op in graph.ops:

@@ -71,7 +71,7 @@ def test_a_table_takes_a_lut_for_64_bits_or_a_block_ram(entries, luts, block_ram
 
 
 @pytest.mark.parametrize("options", [{"max_dsps": 3}, {"multipliers": 3, "weights": "loadable"}])
-def test_no_more_dsps_than_granted(options, tmp_path, needs):
+def test_no_more_dsps_than_granted(options, tmp_path, needs, short_search):
     needs("yosys")
     fdgen.generate(*random_canceller("poly:3", taps=2), tmp_path, **options)
     assert 0 < fdgen.synth(tmp_path).dsps <= 3
@@ -98,7 +98,7 @@ def test_without_yosys_the_message_installs_it(small, tmp_path, monkeypatch):
         fdgen.synth(tmp_path)
 
 
-def test_cost_needs_no_tool_and_adds_up(small, monkeypatch):
+def test_cost_needs_no_tool_and_adds_up(small, monkeypatch, short_search):
     monkeypatch.setenv("PATH", "")
     cost = fdgen.cost(small[0], capture=small[1], device="xcup")
     for key in ("luts", "flip_flops", "asic_gates"):
@@ -106,7 +106,7 @@ def test_cost_needs_no_tool_and_adds_up(small, monkeypatch):
     assert cost.latency > 1 and cost.asic_picojoules > 0
 
 
-def test_a_faster_clock_means_shallower_stages(small):
+def test_a_faster_clock_means_shallower_stages(small, short_search):
     slow, fast = (
         fdgen.cost(small[0], capture=small[1], clock=clock, retrain=False).hardware["k"]
         for clock in (100, 380)

@@ -68,7 +68,7 @@ def test_after_a_channel_change_only_an_update_cancels(folder, radio, moved, nee
     assert result.fixed_db >= max(result.float_db, min(afresh, trained.score(radio[0])[1]) - 1) - 0.2
 
 
-def test_a_loadable_filter_beside_a_frozen_network(radio, tmp_path):
+def test_a_loadable_filter_beside_a_frozen_network(radio, tmp_path, short_search):
     capture, trained = radio
     drifted = replace(capture, rx=capture.rx * 1.05 * np.exp(0.1j) + 0.002)
     result = fdgen.generate(Model("k", None, trained), capture, tmp_path, loadable="linear")
@@ -79,7 +79,7 @@ def test_a_loadable_filter_beside_a_frozen_network(radio, tmp_path):
 
 
 @pytest.mark.parametrize("spec", ["cvnn:3", "poly:3", "rnn:3"])
-def test_a_retrained_model_is_taken(spec, tmp_path):
+def test_a_retrained_model_is_taken(spec, tmp_path, short_search):
     first, second = (random_canceller(spec, seed=seed) for seed in (0, 1))
     fdgen.generate(*first, tmp_path, weights="loadable", target="asic", headroom=2, rx_scale=8192)
     result = fdgen.update(tmp_path, second[1], model=second[0])
@@ -115,7 +115,7 @@ def test_a_kernel_that_mixes_banks_fails(folder, icarus):
     assert "first differs" in fdgen.verify(folder, backends=["verilog"]).backends["verilog"]["detail"]
 
 
-def test_an_impossible_rate_names_the_least_multipliers(tmp_path):
+def test_an_impossible_rate_names_the_least_multipliers(tmp_path, short_search):
     model, capture = random_canceller("ffnn:6")
     options = {"clock": 200, "sample_rate": 20, "retrain": False}
     with pytest.raises(fdgen.InputError, match="the least that works is --multipliers") as refusal:

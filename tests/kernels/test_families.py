@@ -58,13 +58,13 @@ def test_c_within_the_budget(spec, tmp_path):
 
 
 @pytest.mark.parametrize("spec", FAMILIES)
-def test_hardware_within_the_budget(spec, tmp_path, icarus):
+def test_hardware_within_the_budget(spec, tmp_path, icarus, short_search):
     generated(spec, tmp_path)
     assert_passed(fdgen.verify(tmp_path, backends=["verilog", *["hls"] * (spec in WITH_HLS)]).backends)
 
 
 @pytest.mark.parametrize("spec", ["poly:5", "cvnn:3:cardioid", "rnn:3", "rnn:4-3:stateful"])
-def test_folded(spec, tmp_path, icarus):
+def test_folded(spec, tmp_path, icarus, short_search):
     hardware = generated(spec, tmp_path, multipliers=6).hardware["k"]
     assert hardware["dsps"] <= 6 and hardware["busy"] >= 0.8 and hardware["interval"] > 1
     assert_passed(
@@ -85,7 +85,7 @@ def test_a_windowed_and_a_stateful_rnn_stay_what_they_are(tmp_path):
         assert bool(read_folder(tmp_path).kernels["k"].phases[1]) == has_feedback
 
 
-def test_a_tighter_budget_buys_larger_tables(tmp_path):
+def test_a_tighter_budget_buys_larger_tables(tmp_path, short_search):
     sizes = []
     for budget in (0.1, 0.002):
         fdgen.generate(*random_canceller("ffnn:3:tanh"), tmp_path, max_loss=budget)
