@@ -64,6 +64,36 @@ _chain(
     lambda k: [k.Conv2D(3, (2, 3), padding="same", dilation_rate=(2, 1)), k.Conv2D(2, (3, 2), (2, 1))],
 )
 _chain("conv_channels_first", (2, 5, 4), lambda k: [k.Conv2D(3, 2, data_format="channels_first")])
+_chain(
+    "conv_grouped", (7, 4), lambda k: [k.Conv1D(6, 3, groups=2), k.Conv1D(6, 2, padding="causal", groups=6)]
+)
+_chain(
+    "conv_depthwise",
+    (9, 2),
+    lambda k: [
+        k.DepthwiseConv1D(3, 2, "same", 2),
+        k.SeparableConv1D(3, 2, depth_multiplier=2, dilation_rate=2),
+    ],
+)
+_chain(
+    "conv_transposed",
+    (3, 2),
+    lambda k: [
+        k.Conv1DTranspose(2, 4, 3, "same"),
+        k.Conv1DTranspose(2, 2, 3, activation="tanh"),
+        k.Conv1DTranspose(1, 3, use_bias=False),
+        k.Conv1DTranspose(1, 3, 2, "same", output_padding=0),
+    ],
+)
+_chain(
+    "conv2d_kinds",
+    (4, 3, 2),
+    lambda k: [
+        k.Conv2DTranspose(2, (3, 2), (2, 1)),
+        k.DepthwiseConv2D(2),
+        k.SeparableConv2D(2, (2, 3), 1, "same"),
+    ],
+)
 _chain("pool1d", (9, 2), lambda k: [k.MaxPooling1D(3, 2, "same"), k.AveragePooling1D(2, padding="same")])
 _chain("pool2d", (5, 6, 2), lambda k: [k.AveragePooling2D((3, 2), 1, "same"), k.MaxPooling2D()])
 _chain("global_pool1d", (5, 3), lambda k: [k.GlobalAveragePooling1D(keepdims=True), k.GlobalMaxPooling1D()])

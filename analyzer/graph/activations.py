@@ -11,6 +11,7 @@ import numpy as np
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.curves import CURVES
 from fdgen.analyzer.graph.nodes import Graph, Node
+from fdgen.analyzer.graph.tensors import largest
 
 
 def _relu(b: Builder, x: Node, slope: float = 0.0, ceiling: float = np.inf, threshold: float = 0.0) -> Node:
@@ -24,21 +25,26 @@ def _relu(b: Builder, x: Node, slope: float = 0.0, ceiling: float = np.inf, thre
     return b.add(positive, b.mul(b.clamp(b.sub(x, threshold) if threshold else x, high=0.0), slope))
 
 
-def _hard_sigmoid(b: Builder, x: Node, slope: float) -> Node:
-    return b.clamp(b.add(b.mul(x, slope), 0.5), 0.0, 1.0)
+def _hard_sigmoid(b: Builder, x: Node, slope: float, offset: float = 0.5) -> Node:
+    return b.clamp(b.add(b.mul(x, slope), offset), 0.0, 1.0)
 
 
 def _over_last_axis(b: Builder, x: Node) -> Node:
     return b.take(b.sum(x), (..., None))
 
 
+def _below_peak(b: Builder, x: Node) -> Node:
+    return b.sub(x, b.take(largest(b, x), (..., None)))
+
+
 def _softmax(b: Builder, x: Node) -> Node:
-    peak = x
-    while (count := peak.shape[-1]) > 1:
-        half = (count + 1) // 2
-        peak = b.maximum(b.take(peak, (..., slice(half))), b.take(peak, (..., slice(-half, None))))
-    weights = b.curve(b.sub(x, peak), "exp")
+    weights = b.curve(_below_peak(b, x), "exp")
     return b.mul(weights, b.curve(_over_last_axis(b, weights), "reciprocal"))
+
+
+def _log_softmax(b: Builder, x: Node) -> Node:
+    x = _below_peak(b, x)
+    return b.sub(x, b.curve(_over_last_axis(b, b.curve(x, "exp")), "log"))
 
 
 def _l2_normalize(b: Builder, x: Node, floor: float = 1e-12) -> Node:
@@ -70,10 +76,11 @@ def _radial(gain: str) -> Callable[..., Node]:
 _EXPANSIONS: dict[str, Callable[..., Node]] = {
     "relu": _relu,
     "abs": lambda b, x: b.sub(b.clamp(x, low=0.0), b.clamp(x, high=0.0)),
-    "hard_sigmoid": _hard_sigmoid,  # (slope)
+    "hard_sigmoid": _hard_sigmoid,  # (slope, offset)
     "hard_silu": lambda b, x: b.mul(x, _hard_sigmoid(b, x, 1 / 6)),
     "hard_tanh": lambda b, x: b.clamp(x, -1.0, 1.0),
     "softmax": _softmax,
+    "log_softmax": _log_softmax,
     "l2_normalize": _l2_normalize,
     "noise": lambda b, x, deviation=0.0: x,  # marks a channel; like Keras, inference adds none
     "crelu": _crelu,
@@ -85,6 +92,7 @@ _EXPANSIONS: dict[str, Callable[..., Node]] = {
     "modrelu": _radial("mod_relu_gain"),  # (b, guard) of z max(0, |z| + b) / (|z| + guard)
 }
 ACTIVATIONS = frozenset(_EXPANSIONS) | frozenset(CURVES)
+OF_LAST_AXIS = ("softmax", "log_softmax", "l2_normalize")  # the others take each value alone
 
 
 def expand(graph: Graph) -> Graph:

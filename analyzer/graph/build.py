@@ -155,13 +155,23 @@ class Builder:
         rewrite: Callable[[Node], Node] = lambda node: node,
     ) -> list[Node]:
         """Copy `graph` with the `bound` nodes replaced, passing each copy through `rewrite`."""
+        copies = self.copy(graph, bound, rewrite)
+        return [copies[node] for node in graph.outputs]
+
+    def copy(
+        self,
+        graph: Graph,
+        bound: Mapping[Node, Node],
+        rewrite: Callable[[Node], Node] = lambda node: node,
+    ) -> dict[Node, Node]:
+        """As `inline`, but gives the copy of every node."""
         copies = dict(bound)
         for node in graph.nodes:
             if node not in copies:
                 operands = tuple(copies[x] for x in node.operands)
                 copies[node] = rewrite(node if node.op == "input" else replace(node, operands=operands))
         self.updates |= {copies[state]: copies[graph.updates[state]] for state in graph.states}
-        return [copies[node] for node in graph.outputs]
+        return copies
 
     def _broadcast(self, op: str, a: Operand, b: Operand) -> Node:
         x, y = (v if isinstance(v, Node) else self.constant(v) for v in (a, b))

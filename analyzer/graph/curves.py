@@ -8,6 +8,7 @@ import numpy as np
 from fdgen.analyzer.arrays import Array
 
 _TINY = 1e-24  # stands in for zero under a root or a division
+_erf = np.vectorize(math.erf, otypes=[float])
 
 
 def _sigmoid(x: Array) -> Array:
@@ -23,15 +24,20 @@ def _elu(x: Array, alpha: float = 1.0) -> Array:
 
 
 CURVES: dict[str, Callable[..., Array]] = {
+    "atan": np.arctan,
+    "ceil": np.ceil,
     "cos": np.cos,
     "elu": _elu,
+    "erf": _erf,
     "exp": lambda x: np.exp(np.minimum(x, 80.0)),
-    "gelu": lambda x: 0.5 * x * (1 + np.vectorize(math.erf, otypes=[float])(x / math.sqrt(2))),
+    "floor": np.floor,
+    "gelu": lambda x: 0.5 * x * (1 + _erf(x / math.sqrt(2))),
     "gelu_tanh": lambda x: 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))),
     "log": lambda x: np.log(np.maximum(x, _TINY)),
     "log_sigmoid": lambda x: -np.logaddexp(-x, 0),
     "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
     "reciprocal": lambda x: 1 / np.where(np.abs(x) < _TINY, _TINY, x),
+    "round": np.rint,
     "rsqrt": lambda x, floor=_TINY: 1 / _root(np.maximum(x, floor)),
     "selu": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),
     "sigmoid": _sigmoid,
@@ -42,6 +48,7 @@ CURVES: dict[str, Callable[..., Array]] = {
     "sqrt": _root,
     "tanh": np.tanh,
     "tanh_shrink": lambda x: x - np.tanh(x),
+    "trunc": np.trunc,
     # 1 from the threshold up, or only above it
     "at_least": lambda x, threshold=0.0: (x >= threshold).astype(float),
     "above": lambda x, threshold=0.0: (x > threshold).astype(float),

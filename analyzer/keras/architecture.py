@@ -8,6 +8,7 @@ from typing import Any
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.keras.dialects import Config, modernise
+from fdgen.analyzer.keras.op_layers import as_function
 from fdgen.analyzer.keras.wiring import Arguments, Port, is_keras3_call, read_call, read_ports
 from fdgen.analyzer.reading import limits
 
@@ -74,6 +75,9 @@ class _Reader:
             self._wrapper(layer, depth)
         elif kind in ("TFOpLambda", "SlicingOpLambda"):
             layer.kind = TF_OP + config.pop("function")
+        elif kind == "TensorFlowOpLayer":
+            function, layer.calls = as_function(config, layer.calls)
+            layer.kind = TF_OP + function
         return layer
 
     def _members(self, model: Layer, depth: int) -> None:

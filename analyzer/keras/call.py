@@ -3,54 +3,29 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
-from fdgen.analyzer.graph.build import Builder
+from fdgen.analyzer.graph import tensors
+from fdgen.analyzer.graph.bounded import BoundedBuilder
 from fdgen.analyzer.graph.nodes import Node
 from fdgen.analyzer.keras.architecture import Layer
-from fdgen.analyzer.reading import limits
 
 Axes = int | Sequence[int]
 Lowering = Callable[..., Node | list[Node]]  # (call, *tensors, **options)
 
-_SCAN_COST = 1 / 8  # of a value that a gather looks through, against one that it keeps
 
-
-class ModelBuilder(Builder):
-    """A builder that stops at the size limits and keeps what the calls of one model share."""
+class ModelBuilder(BoundedBuilder):
+    """It keeps what the calls of one model share."""
 
     def __init__(self) -> None:
         super().__init__()
         self.parameters: dict[tuple[str, str], list[Node]] = defaultdict(list)
         self.levels: dict[str, int] = {}  # of the inputs that turn out to be indices
+        self.complex_inputs: set[str] = set()  # that turn out to be complex, though saved as real
         self.stateful: set[Layer] = set()
-        self._operations = 0
-        self._values = 0.0
-
-    def spend(self, operations: int = 0, values: float = 0) -> None:
-        self._operations += operations
-        self._values += values
-        self.expect()
-
-    def expect(self, operations: int = 0, values: float = 0) -> None:
-        """Refuse now what would pass a limit once built."""
-        limits.OPERATIONS.check(self._operations + operations)
-        limits.VALUES.check(self._values + values)
-
-    def rearrange(self, move: Callable[..., Array], *xs: Node) -> Node:
-        scanned = sum(x.size for x in xs)
-        limits.VALUES.check(scanned)
-        self.spend(values=scanned * _SCAN_COST)
-        return super().rearrange(move, *xs)
-
-    def _node(self, *args: Any, **attrs: Any) -> Node:
-        node = super()._node(*args, **attrs)
-        self.spend(1, 0 if node.op == "constant" else node.size)
-        return node
 
 
 @dataclass(frozen=True)
@@ -85,8 +60,8 @@ class Call:
         return node
 
     def affine(self, x: Node, kernel: Array, bias: Array | None = None) -> Node:
-        if x.is_complex and not np.iscomplexobj(kernel):
-            raise self.error("is real, so Keras drops its input's imaginary part; use ComplexDense")
+        if not np.iscomplexobj(kernel):
+            self.require_real(x)
         product = self.b.matmul(x, self.parameter("kernel", kernel))
         return product if bias is None else self.b.add(product, self.parameter("bias", bias))
 
@@ -99,21 +74,18 @@ class Call:
     def axes(self, axes: Axes, x: Node) -> list[int]:
         return sorted(self.axis(axis, len(x.shape)) for axis in ([axes] if isinstance(axes, int) else axes))
 
+    def require_real(self, x: Node) -> None:
+        if x.is_complex:
+            raise self.error("is real, so Keras drops its input's imaginary part; use ComplexDense")
+
     def require_rank(self, x: Node, rank: int) -> None:
         if len(x.shape) != rank:
             raise self.error(f"needs an input of {rank} axes besides the batch, not of shape {x.shape}")
 
     def merged(self, x: Node, axes: Axes) -> Node:
         """x with the given Keras axes joined into one, which comes last."""
-        return self.b.rearrange(lambda i: _merge(i, self.axes(axes, x)), x)
+        return tensors.merged(self.b, x, self.axes(axes, x))
 
     def along(self, x: Node, axes: Axes, function: Callable[[Node], Node]) -> Node:
         """Apply a function of the last axis along other axes."""
-        result, moved = function(self.merged(x, axes)), self.axes(axes, x)
-        shape = [*np.delete(x.shape, moved), *np.take(x.shape, moved)]
-        return self.b.rearrange(lambda i: np.moveaxis(i.reshape(shape), range(-len(moved), 0), moved), result)
-
-
-def _merge(array: Array, axes: list[int]) -> Array:
-    moved = np.moveaxis(array, axes, range(-len(axes), 0))
-    return moved.reshape(*moved.shape[: -len(axes)], -1)
+        return tensors.along(self.b, x, self.axes(axes, x), function)

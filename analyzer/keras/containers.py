@@ -11,6 +11,7 @@ from typing import Any
 import h5py
 
 from fdgen.analyzer.errors import InputError
+from fdgen.analyzer.keras.checkpoint import checkpoint_index
 from fdgen.analyzer.keras.damage import blaming_model
 from fdgen.analyzer.reading import limits
 from fdgen.analyzer.reading.hdf5 import attribute, dataset_names, open_hdf5
@@ -35,7 +36,9 @@ def open_saved(path: Path, weights: Path | None) -> Iterator[Saved]:
         if start.lstrip().startswith(b"{"):
             opened = _open_json(path, weights or _weights_beside(path))
         elif weights:
-            raise InputError(f"--weights-file goes with a JSON architecture, which {path} is not; drop it")
+            raise InputError(
+                f"--weights-file goes with a spec or a JSON architecture, and {path} is neither; drop it"
+            )
         elif start.startswith(b"PK"):
             opened = _open_archive(path)
         elif start.startswith(b"\x89HDF"):
@@ -49,6 +52,11 @@ def open_saved(path: Path, weights: Path | None) -> Iterator[Saved]:
 
 def as_text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def is_listed(group: h5py.Group) -> bool:
+    """Keras 1 and 2, and .h5 in Keras 3: each top-level layer has a flat list of weights."""
+    return "layer_names" in group.attrs or "layer_names0" in group.attrs
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -74,9 +82,13 @@ def _weights_beside(path: Path) -> Path:
 def _open_single(path: Path) -> Iterator[Saved]:
     with open_hdf5(path) as file:
         if "model_config" not in file.attrs:
+            if not is_listed(file) and not any("vars" in name for name in dataset_names(file)):
+                raise InputError(
+                    f"{path} is an HDF5 file without a Keras model; if it is a capture, give it as --capture"
+                )
             raise InputError(
-                f"{path} holds no architecture, as after save_weights(); {_HOW_TO_SAVE}, or write "
-                "model.to_json() to a .json file and give that, with this one as --weights-file"
+                f"{path} holds no architecture, as after save_weights(); {_HOW_TO_SAVE}, or give this file as "
+                "--weights-file, with a spec such as ffnn:18 or a .json file from model.to_json()"
             )
         yield _saved(as_text(attribute(file, "model_config")), file)
 
@@ -84,6 +96,10 @@ def _open_single(path: Path) -> Iterator[Saved]:
 @contextmanager
 def _open_json(path: Path, weights: Path) -> Iterator[Saved]:
     limits.ARCHITECTURE_BYTES.check(path.stat().st_size)
+    if checkpoint_index(weights):
+        raise InputError(
+            f"{weights} is a TensorFlow checkpoint, which goes with a spec; save the weights as .h5"
+        )
     _first_bytes(weights)
     with open_hdf5(weights) as file, blaming_model(f"{path} or its weights file is damaged"):
         yield _saved(path.read_text("utf-8"), file)

@@ -1,7 +1,7 @@
 """Walking a model's layers in order of use, lowering each to graph ops."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from fdgen.analyzer.errors import InputError
@@ -17,18 +17,19 @@ from fdgen.analyzer.keras.wiring import Arguments, Port, leaves
 
 def lower(model: Layer, version: int) -> tuple[Graph, dict[str, Node]]:
     """The model's graph, and the node that each layer first produces."""
-    walk = _Walk(version, {})
+    walk = _Walk(version, ModelBuilder())
     graph = walk.graph(model)
-    if walk.b.levels:  # only now is it known which inputs are indices
-        walk = _Walk(version, walk.b.levels)
+    if walk.b.levels or walk.b.complex_inputs:  # only now is it known which inputs are indices, or complex
+        walk = _Walk(version, walk.b)
         graph = walk.graph(model)
     return graph, walk.layer_outputs
 
 
 class _Walk:
-    def __init__(self, version: int, levels: Mapping[str, int]) -> None:
+    def __init__(self, version: int, earlier: ModelBuilder) -> None:
         self.b = ModelBuilder()
-        self.b.levels.update(levels)
+        self.b.levels.update(earlier.levels)
+        self.b.complex_inputs.update(earlier.complex_inputs)
         self.version = version
         self.layer_outputs: dict[str, Node] = {}
 

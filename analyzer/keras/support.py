@@ -10,6 +10,7 @@ from fdgen.analyzer.keras.architecture import MODEL, Layer, read_activation_laye
 from fdgen.analyzer.keras.declarations import LAMBDA_KINDS
 from fdgen.analyzer.keras.layers import LOWERINGS
 from fdgen.analyzer.keras.layers.activations import activation_name, is_known_activation
+from fdgen.analyzer.reading.damage import printable
 
 _LAMBDA = "Lambda, whose code is never run"
 
@@ -19,21 +20,21 @@ def check_supported(model: Layer, is_theano: bool) -> None:
     for layer in model.walk():
         for problem in _problems(layer):
             layers[problem][layer.path] = None
-        if is_theano and layer.kind.startswith("Conv"):
+        if is_theano and "Conv" in layer.kind:
             layers["convolution trained on Theano"][layer.path] = None
     if not layers:
         return
     listing = "; ".join(f"{problem} ({', '.join(map(repr, paths))})" for problem, paths in layers.items())
     remedies = []
     if lambdas := layers.pop(_LAMBDA, None):
-        flags = " ".join(f"--layer {shlex.quote(_printable(path) + '=KIND')}" for path in lambdas)
+        flags = " ".join(f"--layer {shlex.quote(printable(path) + '=KIND')}" for path in lambdas)
         remedies.append(f"add {flags}, where KIND is one of {LAMBDA_KINDS}")
     if layers:
         remedies.append(
             "rebuild the model without what is unsupported, or declare a layer that has no weights "
             "with --layer NAME=KIND"
         )
-    raise InputError(f"unsupported: {_printable(listing)}; {'; '.join(remedies)}")
+    raise InputError(f"unsupported: {printable(listing)}; {'; '.join(remedies)}")
 
 
 def _problems(layer: Layer) -> Iterator[str]:
@@ -53,7 +54,3 @@ def _problems(layer: Layer) -> Iterator[str]:
             yield from _problems(read_activation_layer(activation, layer.path))
         elif not is_known_activation(name):
             yield f"activation {name}"
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

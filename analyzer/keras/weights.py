@@ -9,7 +9,7 @@ import h5py
 
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.keras.architecture import MODEL, Layer
-from fdgen.analyzer.keras.containers import as_text
+from fdgen.analyzer.keras.containers import as_text, is_listed
 from fdgen.analyzer.reading import limits
 from fdgen.analyzer.reading.hdf5 import attribute, dataset_names
 
@@ -21,27 +21,31 @@ Found = Iterator[tuple[Layer, list[str]]]  # layers with the paths of their data
 
 def attach_weights(model: Layer, group: h5py.Group) -> None:
     """Fill in the `weights` of every layer of the model."""
-    is_listed = "layer_names" in group.attrs or "layer_names0" in group.attrs
-    found = list(_listed(model, group) if is_listed else _ByClass(group).find(model, ""))
+    has_names = is_listed(group)
+    found = list(_listed(model, group) if has_names else _ByClass(group).find(model, ""))
     datasets = {path: group[path] for _, paths in found for path in paths}
     limits.WEIGHTS.check(sum(datasets[path].size for _, paths in found for path in paths))
     for layer, paths in found:
         for path in paths:
-            if datasets[path].dtype.kind not in "fc":
+            is_count = layer.kind == "Normalization" and path == paths[-1]  # of the rows that it adapted to
+            if datasets[path].dtype.kind not in ("fi" if is_count else "fc"):
                 raise InputError(
                     f"layer {layer.path!r} has weights of type {datasets[path].dtype.name}; "
                     "save the model in float32, before any quantisation"
                 )
         layer.weights = [datasets[path][...] for path in paths]
-        layer.weight_names = [path.rpartition("/")[2] for path in paths] if is_listed else []
+        layer.weight_names = [path.rpartition("/")[2] for path in paths] if has_names else []
 
 
-def _listed(model: Layer, group: h5py.Group) -> Found:
-    """Keras 1 and 2, and .h5 in Keras 3: each top-level layer has a flat list of weights."""
-    stored = {
+def listed_weights(group: h5py.Group) -> dict[str, list[str]]:
+    return {
         name: [f"{name}/{weight}" for weight in _names(group[name], "weight_names")]
         for name in dict.fromkeys(_names(group, "layer_names"))
     }
+
+
+def _listed(model: Layer, group: h5py.Group) -> Found:
+    stored = listed_weights(group)
     weighted = [layer for layer in model.children if sum(array_counts(layer))]
     if not all(layer.name in stored for layer in weighted):  # saved from another instance of the model
         lists = list(filter(None, stored.values()))
@@ -94,8 +98,12 @@ def array_counts(layer: Layer) -> tuple[int, int]:
     bias = bool(config.get("use_bias", True))
     if layer.children:
         trained, frozen = map(sum, zip(*map(array_counts, layer.children)))
-    elif layer.kind in ("Dense", "Conv1D", "Conv2D"):
+    elif layer.kind == "Dense" or layer.kind.startswith(("Conv", "DepthwiseConv")):
         trained = 1 + bias
+    elif layer.kind.startswith("SeparableConv"):
+        trained = 2 + bias
+    elif layer.kind == "Normalization":
+        frozen = 3 * (config.get("mean") is None)
     elif layer.kind == "ComplexDense":
         trained = 2 + bias * (1 if "init_criterion" in config else 2)
     elif layer.kind in RECURRENT_GATES:

@@ -14,5 +14,10 @@ def blaming(complaint: str, remedy: str) -> Iterator[None]:
     except FdgenError:
         raise
     except Exception as error:
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:160]
+        cause = printable(" ".join(f"{type(error).__name__}: {error}".split())[:160])
         raise InputError(f"{complaint} ({cause}); {remedy}") from error
+
+
+def printable(text: str) -> str:
+    """Text from a file, with escapes for what would break a line or steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

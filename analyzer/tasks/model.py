@@ -1,6 +1,7 @@
 """A model as it is handed to a task."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.canceller.model import Canceller
@@ -29,8 +30,8 @@ class Model:
             raise InputError(f"{self.name} is a linear filter with no network; use it as a whole canceller")
         return self.network
 
-    def predict(self, *arrays: Array) -> Array | list[Array]:
-        """What Keras computes from the network: an array, or a list for several outputs."""
+    def predict(self, *arrays: Any) -> Array | list[Array]:
+        """What Keras or ONNX Runtime computes from the network: an array, or a list for several outputs."""
         return self.require_network().predict(*arrays)
 
     def cancel(self, tx: Array, rx: Array) -> Array:

@@ -124,3 +124,16 @@ def test_quantised_weights_are_refused(keras, tmp_path):
     model.quantize("int8")
     model.save(tmp_path / "m.keras")
     assert "option dtype of Dense" in refusal(tmp_path / "m.keras")
+
+
+@pytest.mark.parametrize("axis", [-1, 1, (1, 2), None])
+def test_normalization_adapted_or_given(keras, tmp_path, axis):
+    k, x = keras.layers, np.random.default_rng(0).normal([1, -2], [3, 0.1], (20, 3, 2)).astype("float32")
+    (adapted := k.Normalization(axis)).adapt(x)
+    given = k.Normalization(mean=[0.5, 1.0], variance=[4.0, 0.25], invert=True)
+    inner = keras.Sequential(
+        [keras.Input((3, 2)), adapted, k.Dense(2), given, k.Normalization(None, 1.0, 2.0)]
+    )
+    model = keras.Sequential([keras.Input((3, 2)), inner])
+    for path in saved_forms(model, tmp_path):
+        np.testing.assert_allclose(read_network(path).predict(x), model(x), atol=1e-4, err_msg=path.name)

@@ -77,12 +77,18 @@ def test_bad_weights(path, kernel, words):
 def test_one_run_names_all_that_is_unsupported(path):
     layers = [
         layer("Attention", "a"),
-        layer("Conv1D", "b", filters=2, kernel_size=1, groups=2),
+        layer("Conv1D", "b", filters=2, kernel_size=1, lora_rank=2),
         layer("Dense", "c\nd", units=2, gain=2, activation="snake", future_option=None),
         layer("Lambda", '"; rm x'),
     ]
     message = refusal(write_h5(path, sequential(source(3, 2), *layers)))
-    for words in ("Attention ('a')", "groups of Conv1D", "gain of Dense", "snake", "--layer '\"; rm x=KIND'"):
+    for words in (
+        "Attention ('a')",
+        "lora_rank of Conv1D",
+        "gain of Dense",
+        "snake",
+        "--layer '\"; rm x=KIND'",
+    ):
         assert words in message
     assert "future_option" not in message
 

@@ -119,7 +119,7 @@ def test_json_with_weights_saved_under_other_layer_names(tmp_path):
     assert "--weights-file" in refusal(path)
     weights = write_dense(tmp_path / "elsewhere.h5")
     close(read_network(path, weights=weights).predict(X), X @ RE + BIAS_RE)
-    assert "goes with a JSON" in refusal(weights, {}, weights)
+    assert "goes with a spec or a JSON" in refusal(weights, {}, weights)
 
 
 def test_long_name_lists_in_parts_and_foreign_groups(tmp_path):

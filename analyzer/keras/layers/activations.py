@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fdgen.analyzer.graph.nodes import Node
+from fdgen.analyzer.graph.tensors import parametric_relu
 from fdgen.analyzer.keras.architecture import read_activation_layer
 from fdgen.analyzer.keras.call import Axes, Call, Lowering
 
@@ -111,8 +112,7 @@ def softmax(call: Call, x: Node, /, axis: Axes | None = -1) -> Node:
 def _prelu(call: Call, x: Node, /, shared_axes: Sequence[int] | None = None) -> Node:
     b, shared = call.b, call.axes([axis for axis in shared_axes or [] if axis is not None], x)
     (slopes,) = call.weights([1 if axis in shared else n for axis, n in enumerate(x.shape)])
-    positive = real_activation(call, x, "relu")
-    return b.add(positive, b.mul(b.clamp(x, high=0.0), call.parameter("alpha", slopes)))
+    return parametric_relu(b, x, call.parameter("alpha", slopes))
 
 
 def _scalar(value: Any) -> float:

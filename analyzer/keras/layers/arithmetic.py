@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.graph.build import Builder, Operand
+from fdgen.analyzer.graph import tensors
+from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.nodes import Node
 from fdgen.analyzer.keras.call import Axes, Call, Lowering
 from fdgen.analyzer.keras.layers.activations import real_activation
 
-
-def minimum(b: Builder, x: Operand, y: Operand) -> Node:
-    return b.add(x, b.clamp(b.sub(y, x), high=0.0))
+_LEAST_DEVIATION = 1e-7  # keras.backend.epsilon()
 
 
 def _merge(combine: Callable[[Builder, Node, Node], Node]) -> Callable[..., Node]:
@@ -32,28 +31,18 @@ def _dot(call: Call, x: Node, y: Node, /, axes: Axes, normalize: bool = False) -
     return b.reshape(total, total.shape or (1,))
 
 
-def _reduction(over_last_axis: Callable[[Builder, Node], Node]) -> Callable[..., Node]:
+def _reduction(over_last_axis: tensors.Reducer) -> Callable[..., Node]:
     def lower(call: Call, x: Node, /, axis: Axes | None = None, keepdims: bool = False) -> Node:
         if axis is None:
             raise call.error("reduces over the batch too; give it an axis of 1 or more")
-        result = over_last_axis(call.b, call.merged(x, axis))
-        return (
-            call.b.rearrange(lambda i: np.expand_dims(i, call.axes(axis, x)), result) if keepdims else result
-        )
+        return tensors.reduced(call.b, x, call.axes(axis, x), over_last_axis, keepdims)
 
     return lower
 
 
-def _largest(b: Builder, x: Node) -> Node:
-    while (count := x.shape[-1]) > 1:
-        half = (count + 1) // 2
-        x = b.maximum(b.take(x, np.s_[..., :half]), b.take(x, np.s_[..., -half:]))
-    return b.take(x, np.s_[..., 0])
-
-
 reduce_sum = _reduction(Builder.sum)
-reduce_mean = _reduction(lambda b, x: b.mul(b.sum(x), 1 / x.shape[-1]))
-reduce_max = _reduction(_largest)
+reduce_mean = _reduction(tensors.mean)
+reduce_max = _reduction(tensors.largest)
 
 
 def l2_normalize(call: Call, x: Node, /, axis: Axes = -1) -> Node:
@@ -96,6 +85,32 @@ def _batch_normalization(
     return call.b.add(call.b.mul(x, call.parameter("gain", gain)), call.parameter("offset", offset))
 
 
+def _normalization(
+    call: Call,
+    x: Node,
+    /,
+    axis: Axes | None = -1,
+    mean: Any = None,
+    variance: Any = None,
+    invert: bool = False,
+) -> Node:
+    """The statistics are weights if they came from `adapt`, and options if they were given."""
+    axes = call.axes([] if axis is None else axis, x)
+    kept = [x.shape[i] for i in axes]
+    if mean is None:
+        mean, variance, _ = call.weights(kept, kept, ())
+    spread = [n if i in axes else 1 for i, n in enumerate(x.shape)]
+    mean, variance = (_statistic(values, kept).reshape(spread) for values in (mean, variance))
+    deviation = np.maximum(np.sqrt(variance), _LEAST_DEVIATION)
+    gain, offset = (deviation, mean) if invert else (1 / deviation, -mean / deviation)
+    return call.b.add(call.b.mul(x, call.parameter("gain", gain)), call.parameter("offset", offset))
+
+
+def _statistic(saved: Any, shape: list[int]) -> Array:
+    values = np.asarray(saved["config"]["value"] if isinstance(saved, dict) else saved, float)
+    return values.reshape(shape) if values.size == np.prod(shape) else np.broadcast_to(values, shape)
+
+
 def _layer_normalization(
     call: Call,
     x: Node,
@@ -107,9 +122,7 @@ def _layer_normalization(
 ) -> Node:
     b = call.b
     gamma, beta = _spread(call, x, axis, scale, center)
-    centred = b.sub(x, reduce_mean(call, x, axis, True))
-    variance = reduce_mean(call, b.mul(centred, centred), axis, True)
-    y = b.mul(centred, b.curve(b.add(variance, epsilon), "rsqrt", epsilon))
+    y = tensors.standardised(b, x, call.axes(axis, x), epsilon)
     y = y if gamma is None else b.mul(y, call.parameter("gamma", gamma))
     return y if beta is None else b.add(y, call.parameter("beta", beta))
 
@@ -119,11 +132,12 @@ LOWERINGS: dict[str, Lowering] = {
     "Average": lambda call, /, *xs: call.b.mul(_merge(Builder.add)(call, *xs), 1 / len(xs)),
     "Dot": _dot,
     "Maximum": _merge(Builder.maximum),
-    "Minimum": _merge(minimum),
+    "Minimum": _merge(tensors.minimum),
     "Multiply": _merge(Builder.mul),
     "Subtract": lambda call, x, y, /: call.b.sub(x, y),
     "BatchNormalization": _batch_normalization,
     "LayerNormalization": _layer_normalization,
+    "Normalization": _normalization,
     "Rescaling": _rescale,
     "UnitNormalization": l2_normalize,
     "declared l2_normalize": _declared_l2_normalize,

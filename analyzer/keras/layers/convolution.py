@@ -1,14 +1,14 @@
-"""Convolution and pooling: both gather sliding windows, then multiply or reduce them."""
+"""Convolution and pooling."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.graph.nodes import Node
+from fdgen.analyzer.graph.sliding import Slide, average_pool, convolve, convolve_transposed, max_pool, span
 from fdgen.analyzer.keras.call import Call, Lowering
 from fdgen.analyzer.keras.layers.activations import activate
 from fdgen.analyzer.keras.layers.arithmetic import reduce_max, reduce_mean
@@ -17,32 +17,38 @@ from fdgen.analyzer.keras.layers.shapes import per_axis, with_channels_last
 Sizes = int | Sequence[int]
 
 
-def _windows(call: Call, x: Node, size: Sizes, strides: Sizes, dilation: Sizes, padding: str) -> Array:
-    """Positions in x, of shape (*steps, *size, channels). Padding is -1."""
-    rank = len(x.shape) - 1
-    axes = [per_axis(option, rank) for option in (size, strides, dilation)]
+def _per_axis(call: Call, x: Node, padding: str, *options: Sizes) -> list[tuple[int, ...]]:
+    """The length, size, stride and dilation along each axis."""
+    axes = [per_axis(option, len(x.shape) - 1) for option in options]
     if min(map(min, axes)) < 1:
         raise call.error("has a size, stride or dilation below 1; save the model again from Keras")
-    places = [_places(call, padding, *along) for along in zip(x.shape, *axes)]
-    call.b.expect(values=prod(place.size for place in places) * x.shape[-1])
-    # Each axis gains one last element of padding, which is where a place of -1 points.
-    padded = np.pad(np.arange(x.size).reshape(x.shape), [(0, 1)] * rank + [(0, 0)], constant_values=-1)
-    others = [[n for n in range(2 * rank) if n % rank != axis] for axis in range(rank)]
-    return padded[tuple(map(np.expand_dims, places, others))]
-
-
-def _places(call: Call, padding: str, length: int, size: int, stride: int, dilation: int) -> Array:
-    """Along one axis, where each tap of each step lies."""
-    span = (size - 1) * dilation + 1
     if padding not in ("valid", "same", "causal"):
         raise call.error(f"has the padding {padding!r}; use 'valid', 'same' or 'causal'")
-    steps = (length - span if padding == "valid" else length - 1) // stride + 1
-    if steps < 1:
-        raise call.error(f"spans {span} values of an axis that has {length}; give it a longer input")
-    call.b.expect(values=steps * size)
-    before = {"valid": 0, "causal": span - 1, "same": max((steps - 1) * stride + span - length, 0) // 2}
-    places = np.add.outer(np.arange(steps) * stride, np.arange(size) * dilation) - before[padding]
-    return np.where((places >= 0) & (places < length), places, -1)
+    return list(zip(x.shape, *axes))
+
+
+def _slides(call: Call, x: Node, size: Sizes, strides: Sizes, dilation: Sizes, padding: str) -> list[Slide]:
+    slides = []
+    for length, taps, stride, gap in _per_axis(call, x, padding, size, strides, dilation):
+        reach = span(taps, gap)
+        steps = (length - reach if padding == "valid" else length - 1) // stride + 1
+        if steps < 1:
+            raise call.error(f"spans {reach} values of an axis that has {length}; give it a longer input")
+        before = {"valid": 0, "causal": reach - 1, "same": max((steps - 1) * stride + reach - length, 0) // 2}
+        slides.append(Slide(taps, stride, gap, before[padding], steps))
+    return slides
+
+
+def _grouped(call: Call, x: Node, slides: Sequence[Slide], kernel: Array, groups: int) -> Node:
+    """The kernel's last axis holds the filters of one group after another."""
+    call.require_real(x)
+    call.b.expect(operations=3 * groups)
+    parts = np.split(kernel.reshape(-1, kernel.shape[-1]), groups, axis=1)
+    return convolve(call.b, x, slides, [call.parameter(f"group {i}", part) for i, part in enumerate(parts)])
+
+
+def _biased(call: Call, x: Node, bias: Sequence[Array]) -> Node:
+    return call.b.add(x, call.parameter("bias", bias[0])) if bias else x
 
 
 def _convolution(rank: int) -> Lowering:
@@ -55,26 +61,109 @@ def _convolution(rank: int) -> Lowering:
         strides: Sizes = 1,
         dilation_rate: Sizes = 1,
         padding: str = "valid",
+        groups: int = 1,
         data_format: str | None = None,
         activation: Any = None,
         use_bias: bool = True,
     ) -> Node:
-        def convolve(x: Node) -> Node:
+        def apply(x: Node) -> Node:
             taps = per_axis(kernel_size, rank) + [1] * (call.version == 1 and rank == 1)
-            kernel, *bias = call.weights((*taps, x.shape[-1], filters), (filters,) if use_bias else None)
-            windows = _windows(call, x, kernel_size, strides, dilation_rate, padding)
-            rows = call.b.rearrange(lambda _: windows.reshape(*windows.shape[:rank], -1), x)
-            return call.affine(rows, kernel.reshape(-1, filters), *bias)
+            shape = (*taps, x.shape[-1] // groups, filters)
+            kernel, *bias = call.weights(shape, (filters,) if use_bias else None)
+            slides = _slides(call, x, kernel_size, strides, dilation_rate, padding)
+            return _biased(call, _grouped(call, x, slides, kernel, groups), bias)
 
         call.require_rank(x, rank + 1)
         if call.version == 1 and data_format == "channels_first":
             raise call.error("has Keras 1's dim_ordering 'th'; load it in Keras 2 and save it again")
-        return activate(call, with_channels_last(call, x, data_format, convolve), activation)
+        return activate(call, with_channels_last(call, x, data_format, apply), activation)
 
     return lower
 
 
-def _pooling(rank: int, reduce: Callable[[Call, Node, Array], Node]) -> Lowering:
+def _depthwise(rank: int, is_separable: bool = False) -> Lowering:
+    """A separable convolution is a depthwise one, then a dense layer across the channels."""
+
+    def lower(
+        call: Call,
+        x: Node,
+        /,
+        kernel_size: Sizes,
+        filters: int | None = None,
+        depth_multiplier: int = 1,
+        strides: Sizes = 1,
+        dilation_rate: Sizes = 1,
+        padding: str = "valid",
+        data_format: str | None = None,
+        activation: Any = None,
+        use_bias: bool = True,
+    ) -> Node:
+        def apply(x: Node) -> Node:
+            taps, channels = per_axis(kernel_size, rank), x.shape[-1]
+            middle = channels * depth_multiplier
+            width = int(filters or 0) if is_separable else middle
+            kernel, *rest = call.weights(
+                (*taps, channels, depth_multiplier),
+                (*[1] * rank, middle, width) if is_separable else None,
+                (width,) if use_bias else None,
+            )
+            slides = _slides(call, x, kernel_size, strides, dilation_rate, padding)
+            y = _grouped(call, x, slides, kernel.reshape(-1, middle), channels)
+            if is_separable:
+                return call.affine(y, rest[0].reshape(middle, width), *rest[1:])
+            return _biased(call, y, rest)
+
+        call.require_rank(x, rank + 1)
+        return activate(call, with_channels_last(call, x, data_format, apply), activation)
+
+    return lower
+
+
+def _transposed(rank: int) -> Lowering:
+    def lower(
+        call: Call,
+        x: Node,
+        /,
+        filters: int,
+        kernel_size: Sizes,
+        strides: Sizes = 1,
+        dilation_rate: Sizes = 1,
+        padding: str = "valid",
+        output_padding: Sizes | None = None,
+        data_format: str | None = None,
+        activation: Any = None,
+        use_bias: bool = True,
+    ) -> Node:
+        def apply(x: Node) -> Node:
+            call.require_real(x)
+            shape = (*per_axis(kernel_size, rank), filters, x.shape[-1])
+            kernel, *bias = call.weights(shape, (filters,) if use_bias else None)
+            axes = _per_axis(call, x, padding, kernel_size, strides, dilation_rate)
+            extras = [None] * rank if output_padding is None else per_axis(output_padding, rank)
+            slides, lengths = zip(*(_spreading(padding, e, *axis) for e, axis in zip(extras, axes)))
+            weights = call.parameter("kernel", kernel.reshape(-1, x.shape[-1]).T)
+            return _biased(call, convolve_transposed(call.b, x, slides, lengths, [weights]), bias)
+
+        call.require_rank(x, rank + 1)
+        return activate(call, with_channels_last(call, x, data_format, apply), activation)
+
+    return lower
+
+
+def _spreading(
+    padding: str, extra: int | None, steps: int, taps: int, stride: int, dilation: int
+) -> tuple[Slide, int]:
+    """The convolution that a transposed one undoes along an axis, and the length of its input."""
+    reach = span(taps, dilation)
+    full, is_same = (steps - 1) * stride + reach, {"valid": False, "same": True}[padding]
+    if extra is None:
+        length = steps * stride if is_same else max(full, steps * stride)
+    else:
+        length = full - is_same * 2 * (reach // 2) + extra
+    return Slide(taps, stride, dilation, is_same * (max(full - length, 0) // 2), steps), length
+
+
+def _pooling(rank: int, pool: Callable[..., Node]) -> Lowering:
     def lower(
         call: Call,
         x: Node,
@@ -84,25 +173,13 @@ def _pooling(rank: int, reduce: Callable[[Call, Node, Array], Node]) -> Lowering
         padding: str = "valid",
         data_format: str | None = None,
     ) -> Node:
-        def pool(x: Node) -> Node:
-            windows = _windows(call, x, pool_size, strides or pool_size, 1, padding)
-            return reduce(call, x, windows.reshape(*windows.shape[:rank], -1, x.shape[-1]).swapaxes(-1, -2))
+        def apply(x: Node) -> Node:
+            return pool(call.b, x, _slides(call, x, pool_size, strides or pool_size, 1, padding))
 
         call.require_rank(x, rank + 1)
-        return with_channels_last(call, x, data_format, pool)
+        return with_channels_last(call, x, data_format, apply)
 
     return lower
-
-
-def _largest(call: Call, x: Node, windows: Array) -> Node:
-    """Padding must not win, so it repeats a value of its window."""
-    filled = np.where(windows < 0, windows.max(-1, keepdims=True), windows)
-    return reduce_max(call, call.b.rearrange(lambda _: filled, x), -1)
-
-
-def _average(call: Call, x: Node, windows: Array) -> Node:
-    """Padding does not count."""
-    return call.b.mul(call.b.sum(call.b.rearrange(lambda _: windows, x)), 1 / (windows >= 0).sum(-1))
 
 
 def _global_pooling(rank: int, reduce: Callable[..., Node]) -> Lowering:
@@ -115,10 +192,13 @@ def _global_pooling(rank: int, reduce: Callable[..., Node]) -> Lowering:
 
 
 _MAKERS: dict[str, Callable[[int], Lowering]] = {
-    "Conv": _convolution,
-    "MaxPooling": partial(_pooling, reduce=_largest),
-    "AveragePooling": partial(_pooling, reduce=_average),
-    "GlobalMaxPooling": partial(_global_pooling, reduce=reduce_max),
-    "GlobalAveragePooling": partial(_global_pooling, reduce=reduce_mean),
+    "Conv{}D": _convolution,
+    "Conv{}DTranspose": _transposed,
+    "DepthwiseConv{}D": _depthwise,
+    "SeparableConv{}D": partial(_depthwise, is_separable=True),
+    "MaxPooling{}D": partial(_pooling, pool=max_pool),
+    "AveragePooling{}D": partial(_pooling, pool=average_pool),
+    "GlobalMaxPooling{}D": partial(_global_pooling, reduce=reduce_max),
+    "GlobalAveragePooling{}D": partial(_global_pooling, reduce=reduce_mean),
 }
-LOWERINGS = {f"{name}{rank}D": make(rank) for name, make in _MAKERS.items() for rank in (1, 2)}
+LOWERINGS = {name.format(rank): make(rank) for name, make in _MAKERS.items() for rank in (1, 2)}

@@ -1,15 +1,15 @@
 """Inputs, dense layers, embeddings, and layers that act only in training."""
 
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fdgen.analyzer.graph.nodes import Node, Tally
+from fdgen.analyzer.graph.nodes import Node, Tally, ancestors
 from fdgen.analyzer.keras.call import Call, Lowering
 from fdgen.analyzer.keras.dialects import dtype_name
 from fdgen.analyzer.keras.layers.activations import activate
+from fdgen.analyzer.reading.declarations import shape_flag
 
 
 def _input(
@@ -30,12 +30,12 @@ def _input(
         raise call.error(f"is declared with shape {tuple(shape)} but saved with {saved}; make them agree")
     sizes: Any = shape or saved
     if sizes is None or None in sizes:
-        option = "=input:shape=" + "x".join(str(n or "LENGTH") for n in sizes or [None])
-        flag = shlex.quote((name if name.isprintable() else "NAME") + option)
-        raise call.error(f"has an axis of unknown length, but a kernel has a fixed size; add --layer {flag}")
+        flag = shape_flag(name, sizes or [None])
+        raise call.error(f"has an axis of unknown length, but a kernel has a fixed size; add {flag}")
     if not all(type(n) is int and n > 0 for n in sizes) or len(sizes) > 8:
         raise call.error(f"has the invalid shape {sizes}; it takes up to 8 positive lengths")
-    return call.b.input(name, sizes, "complex" in dtype_name(dtype), call.b.levels.get(name, 0))
+    is_complex = "complex" in dtype_name(dtype) or name in call.b.complex_inputs
+    return call.b.input(name, sizes, is_complex, call.b.levels.get(name, 0))
 
 
 def _dense(call: Call, x: Node, /, units: int, activation: Any = None, use_bias: bool = True) -> Node:
@@ -48,10 +48,21 @@ def _complex_dense(call: Call, x: Node, /, units: int, activation: Any = None, u
     layer = call.layer
     if "init_criterion" in layer.config or any("real_kernel" in name for name in layer.weight_names):
         return activate(call, _dense_on_halves(call, x, units, use_bias), activation)
+    if not x.is_complex and not any(
+        name.startswith("kernel_r:") for name in layer.weight_names
+    ):  # cvnn casts
+        _note_complex_inputs(call, x)
     kernel, bias = (x.shape[-1], units), (units,) if use_bias else None
     parts = call.weights(kernel, kernel, bias, bias)
     weights = [re + 1j * im for re, im in zip(parts[0::2], parts[1::2])]
     return activate(call, call.affine(x, *weights), activation)
+
+
+def _note_complex_inputs(call: Call, x: Node) -> None:
+    """TensorFlow 2.0 saves a complex input as float32. One that reaches complex weights unchanged is complex."""
+    sources = ancestors([x])
+    if all(node.op in ("input", "gather") for node in sources):
+        call.b.complex_inputs.update(node.attrs["name"] for node in sources if node.op == "input")
 
 
 def _dense_on_halves(call: Call, x: Node, units: int, use_bias: bool) -> Node:

@@ -11,13 +11,12 @@ import numpy as np
 
 from fdgen.analyzer.graph.build import Builder, Operand
 from fdgen.analyzer.graph.nodes import Node
+from fdgen.analyzer.graph.tensors import HIGHEST_POWER, minimum, whole_power
 from fdgen.analyzer.keras.architecture import OP, TF_OP
 from fdgen.analyzer.keras.call import Axes, Call, Lowering
 from fdgen.analyzer.keras.dialects import dtype_name
 from fdgen.analyzer.keras.layers import activations, arithmetic, shapes
 from fdgen.analyzer.keras.layers.activations import real_activation
-
-_HIGHEST_POWER = 16
 
 
 def _operands(call: Call, *values: Any) -> list[Operand]:
@@ -40,15 +39,9 @@ def _divide(b: Builder, x: Operand, y: Operand) -> Node:
 
 
 def _power(call: Call, x: Node, /, y: Any) -> Node:
-    if not isinstance(x, Node) or isinstance(y, Node) or y not in (0.5, *range(1, _HIGHEST_POWER + 1)):
-        raise call.error(f"has an unsupported exponent; use 0.5 or a whole number from 1 to {_HIGHEST_POWER}")
-    if y == 0.5:
-        return real_activation(call, x, "sqrt")
-    if y == 1:
-        return x
-    root = _power(call, x, y // 2)
-    square = call.b.mul(root, root)
-    return call.b.mul(square, x) if y % 2 else square
+    if not isinstance(x, Node) or isinstance(y, Node) or y not in (0.5, *range(1, HIGHEST_POWER + 1)):
+        raise call.error(f"has an unsupported exponent; use 0.5 or a whole number from 1 to {HIGHEST_POWER}")
+    return real_activation(call, x, "sqrt") if y == 0.5 else whole_power(call.b, x, int(y))
 
 
 def _absolute(call: Call, x: Node, /) -> Node:
@@ -127,6 +120,12 @@ def _tf_split(call: Call, x: Node, /, num_or_size_splits: int | Sequence[int], a
     return _split(call, x, np.cumsum(sizes)[:-1].tolist(), axis)
 
 
+def _unstack(call: Call, x: Node, /, num: int | None = None, axis: int = 0) -> list[Node]:
+    axis = call.axis(axis, len(x.shape))
+    call.b.expect(operations=x.shape[axis])
+    return [call.b.rearrange(partial(np.take, indices=i, axis=axis), x) for i in range(x.shape[axis])]
+
+
 def _tf_l2_normalize(call: Call, x: Node, /, axis: Axes | None = None, epsilon: float = 1e-12) -> Node:
     return call.along(x, axis or 0, lambda row: real_activation(call, row, "l2_normalize", epsilon))
 
@@ -146,7 +145,7 @@ _TABLE: list[tuple[str, str, Lowering]] = [
     ("Multiply", "math.multiply", _binary(Builder.mul)),
     ("Divide TrueDivide", "math.divide math.truediv", _binary(_divide)),
     ("Maximum", "math.maximum", _binary(Builder.maximum)),
-    ("Minimum", "math.minimum", _binary(arithmetic.minimum)),
+    ("Minimum", "math.minimum", _binary(minimum)),
     ("Negative", "math.negative", lambda call, x, /: call.b.mul(x, -1.0)),
     ("Square", "math.square", lambda call, x, /: call.b.mul(x, x)),
     ("Power", "math.pow", _power),
@@ -196,6 +195,8 @@ _TABLE: list[tuple[str, str, Lowering]] = [
     ("Flip", "reverse", _flip),
     ("Concatenate", "concat", lambda call, xs, /, axis=0: shapes.concatenate(call, *xs, axis=axis)),
     ("Stack", "stack", _stack),
+    ("", "unstack", _unstack),
+    ("", "identity", lambda call, x, /: x),
     ("Split", "", _split),
     ("", "split", _tf_split),
 ]

@@ -1,80 +1,19 @@
 """Recurrent layers, unrolled over their window, and the wrappers that go with them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.graph.nodes import Node, Tally
+from fdgen.analyzer.graph.cells import Cell, Step, unroll
+from fdgen.analyzer.graph.nodes import Node
 from fdgen.analyzer.keras.call import Call, Lowering
 from fdgen.analyzer.keras.layers.activations import activate
 from fdgen.analyzer.keras.weights import RECURRENT_GATES
 from fdgen.analyzer.keras.wiring import leaves
 
 _KERAS1_GATE_ORDER = {"GRU": (0, 1, 2), "LSTM": (0, 2, 1, 3)}  # it saves an LSTM as i, c, f, o
-
-
-@dataclass(frozen=True)
-class _Cell:
-    """One step, from the projected input and the states. No states at all means that they are zero."""
-
-    call: Call
-    activation: Any
-    gate_activation: Any
-    recurrent: list[Node]
-    recurrent_bias: Node | None = None  # only a GRU with reset_after has one
-
-    def simple(self, x: Node, states: list[Node]) -> list[Node]:
-        return [self._activate(self._with_feedback(x, states))]
-
-    def lstm(self, x: Node, states: list[Node]) -> list[Node]:
-        b = self.call.b
-        admit, forget, candidate, emit = self._split(self._with_feedback(x, states), 4)
-        carry = b.mul(self._gate(admit), self._activate(candidate))
-        if states:
-            carry = b.add(carry, b.mul(self._gate(forget), states[1]))
-        return [b.mul(self._gate(emit), self._activate(carry)), carry]
-
-    def gru_reset_after(self, x: Node, states: list[Node]) -> list[Node]:
-        b, fed_back = self.call.b, self.recurrent_bias
-        if states:
-            product = b.matmul(states[0], self.recurrent[0])
-            fed_back = product if fed_back is None else b.add(product, fed_back)
-        keep, reset, candidate = self._split(x, 3)
-        if fed_back is not None:
-            back = self._split(fed_back, 3)
-            keep, reset = b.add(keep, back[0]), b.add(reset, back[1])
-            candidate = b.add(candidate, b.mul(self._gate(reset), back[2]))
-        return self._blend(keep, candidate, states)
-
-    def gru_reset_before(self, x: Node, states: list[Node]) -> list[Node]:
-        b = self.call.b
-        keep, reset, candidate = self._split(x, 3)
-        if states:
-            keep = b.add(keep, b.matmul(states[0], self.recurrent[0]))
-            reset = b.add(reset, b.matmul(states[0], self.recurrent[1]))
-            candidate = b.add(candidate, b.matmul(b.mul(self._gate(reset), states[0]), self.recurrent[2]))
-        return self._blend(keep, candidate, states)
-
-    def _blend(self, keep: Node, candidate: Node, states: list[Node]) -> list[Node]:
-        b, keep = self.call.b, self._gate(keep)
-        fresh = b.mul(b.sub(1.0, keep), self._activate(candidate))
-        return [b.add(fresh, b.mul(keep, states[0])) if states else fresh]
-
-    def _with_feedback(self, x: Node, states: list[Node]) -> Node:
-        return self.call.b.add(x, self.call.b.matmul(states[0], self.recurrent[0])) if states else x
-
-    def _split(self, x: Node, parts: int) -> list[Node]:
-        width = x.size // parts
-        return [self.call.b.take(x, slice(i * width, (i + 1) * width)) for i in range(parts)]
-
-    def _activate(self, x: Node) -> Node:
-        return activate(self.call, x, self.activation)
-
-    def _gate(self, x: Node) -> Node:
-        return activate(self.call, x, self.gate_activation)
 
 
 def _recurrent(
@@ -97,25 +36,26 @@ def _recurrent(
     call.require_rank(x, 2)
     b.expect(operations=3 * x.shape[0])
     kernel, recurrent, *biases = _weights(call, x.shape[1], units, use_bias, reset_after)
-    steps: dict[str, Callable[[_Cell, Node, list[Node]], list[Node]]] = {
-        "SimpleRNN": _Cell.simple,
-        "LSTM": _Cell.lstm,
-        "GRU": _Cell.gru_reset_after if reset_after else _Cell.gru_reset_before,
+    steps: dict[str, Step] = {
+        "SimpleRNN": Cell.simple,
+        "LSTM": Cell.lstm,
+        "GRU": Cell.gru_reset_after if reset_after else Cell.gru_reset_before,
     }
     blocks = np.split(recurrent, 3, axis=1) if kind == "GRU" and not reset_after else [recurrent]
     feedback = [call.parameter(f"recurrent {i}", block) for i, block in enumerate(blocks)]
     weights, *offsets = (call.parameter(f"input {i}", array) for i, array in enumerate([kernel, *biases]))
-    cell = _Cell(call, activation, recurrent_activation, feedback, *offsets[1:])
+    cell = Cell(
+        b,
+        lambda x: activate(call, x, activation),
+        lambda x: activate(call, x, recurrent_activation),
+        feedback,
+        offsets[1] if len(offsets) > 1 else None,
+    )
 
     given = [state for state in leaves([given_states, initial_state]) if state is not None]
-    first = states = _first_states(call, given, [(units,)] * (2 if kind == "LSTM" else 1), stateful)
-    times = range(x.shape[0])[:: -1 if go_backwards else 1]
-    sequence = []
-    for time in times:
-        with b.scope(tally=None if time == times[-1] else Tally.EXECUTED):  # the paper counts one step
-            projected = b.matmul(b.take(x, time), weights)
-            states = steps[kind](cell, b.add(projected, offsets[0]) if offsets else projected, states)
-        sequence.append(states[0])
+    first = _first_states(call, given, [(units,)] * (2 if kind == "LSTM" else 1), stateful)
+    bias = offsets[0] if offsets else None
+    sequence, states = unroll(cell, steps[kind], x, weights, bias, first, go_backwards)
     if stateful:
         for state, value in zip(first, states):
             b.update(state, value)
