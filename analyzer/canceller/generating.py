@@ -25,6 +25,7 @@ from fdgen.analyzer.canceller.trials.sweeps import loss_by_drive, loss_by_freque
 from fdgen.analyzer.canceller.trials.trial import residual_of
 from fdgen.analyzer.errors import InputError, UnreachableError
 from fdgen.analyzer.fixed.graph import FixedGraph
+from fdgen.analyzer.graph.sequence import one_step
 from fdgen.analyzer.graph.store import to_arrays
 from fdgen.analyzer.quantise.real import RealGraph
 from fdgen.analyzer.tasks.job import Job
@@ -47,7 +48,7 @@ def whole_canceller(model: Model, capture: Capture, overrides: Overrides, refit:
         return model.canceller
     log.info("Finding the delay, the linear filter and the input layout")
     if model.network:
-        return arrange(model.network.graph, capture, overrides, model.canceller)
+        return arrange(one_step(model.network.graph), capture, overrides, model.canceller)
     assert model.canceller is not None
     taps = overrides.linear_taps or model.canceller.taps
     delay = best_delay(capture, taps) if overrides.delay is None else overrides.delay
