@@ -13,9 +13,11 @@ from fdgen.analyzer.cost.count import FOUR_MULTIPLIES, THREE_MULTIPLIES, Cost, C
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.files import Pathish, atomic_file
 from fdgen.analyzer.graph.nodes import Graph
+from fdgen.analyzer.graph.sequence import one_step
 from fdgen.analyzer.tasks.model import Model
 from fdgen.api import Result
-from fdgen.api.models import load
+from fdgen.api.models import LiveModel, load
+from fdgen.api.spec_weights import spec_network
 from fdgen.reference_models.ctc.design import CtcDesign
 from fdgen.reference_models.specs import DEFAULT_TAPS, Spec, is_spec, parse_spec, untrained
 
@@ -24,7 +26,7 @@ _FOLDING_OPTIONS = {"multipliers", "clock", "sample_rate"}
 
 
 def cost(
-    model: Pathish | Model,
+    model: Pathish | Model | LiveModel,
     *,
     taps: int | None = None,
     linear_taps: int | None = None,
@@ -50,6 +52,13 @@ def cost(
     folding = {}
     if hardware.keys() <= _FOLDING_OPTIONS and hardware.keys() - {"clock"}:
         folding, hardware = hardware, {}
+    if isinstance(model, str) and is_spec(model) and weights_file is not None and not symbolic:
+        spec, network = spec_network(model, Path(weights_file), layers or {}, taps)
+        model, linear_taps, taps = (
+            Model(str(spec), network),
+            spec.taps if linear_taps is None else linear_taps,
+            None,
+        )
     if hardware and isinstance(model, str) and (is_spec(model) or model == "ctc"):
         raise InputError(f"hardware cost depends on the weights; run fdgen train {model} and cost that file")
     if isinstance(model, str) and is_spec(model):
@@ -112,7 +121,7 @@ def _with_filter(model: Model, taps: int) -> Graph:
     if not 0 <= taps <= MAX_LINEAR_TAPS:
         raise InputError(f"--linear-taps must be from 0 to {MAX_LINEAR_TAPS}, not {taps}")
     layout = Layout("complex" if model.graph.inputs[0].is_complex else "blocks")
-    return Canceller(model.graph, layout, np.zeros(taps, complex) if taps else None).graph
+    return Canceller(one_step(model.graph), layout, np.zeros(taps, complex) if taps else None).graph
 
 
 def _devices(codec: Codec, product: Counts) -> dict[str, dict[str, Any]]:

@@ -122,9 +122,9 @@ model_options = options(
         multiple=True,
         callback=_declarations,
         metavar="NAME=KIND",
-        help="What a Lambda layer does.",
+        help="What a Lambda layer does, or an input's shape or role.",
     ),
-    click.option("--weights-file", type=PATH, help="The weights for a JSON architecture."),
+    click.option("--weights-file", type=PATH, help="The weights for a spec or a JSON architecture."),
 )
 
 
