@@ -5,7 +5,7 @@ Kernels may be edited, since their benches judge them, and so may the Makefile a
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from fdgen.codegen.digests import code_digest, digest, settings_digest, without_
 from fdgen.codegen.folder import DATA, MANIFEST, image_name, read_manifest
 from fdgen.codegen.hardware.loaders import CONSTANTS
 from fdgen.codegen.interface import Interface
+from fdgen.codegen.settings import Settings
 from fdgen.codegen.text import render
 
 _AS_WRITTEN = ("_vectors.hex", "_model.json", "report.json", DATA)
@@ -35,8 +36,11 @@ def audit(folder: Path, design: Design) -> Audit:
     contents = {name: present[name].read_bytes() for name in listed if name in present}
     faults = {name: "is missing" for name in listed if name not in contents}
     texts = {name: content.decode(errors="replace") for name, content in contents.items() if name != DATA}
+    lanes = Settings.stored(design.settings).lanes
     for name, graph in design.kernels.items():
-        for file, fault in _constants(Interface.of(name, graph, image_format=design.image_format), texts):
+        for file, fault in _constants(
+            replace(Interface.of(name, graph, image_format=design.image_format), lanes=lanes), texts
+        ):
             faults.setdefault(file, fault)
     for fault in _settings(design, manifest):
         faults.setdefault(MANIFEST, fault)
@@ -94,7 +98,7 @@ def _constants(io: Interface, texts: Mapping[str, str]) -> Iterator[tuple[str, s
         beat = f"{name}_{stream.name}_beat"
         for what, pattern, right in (
             ("word length", r"\s*{[^}<]*<\s*(\d+)", 16),
-            ("length", r"\s*{[^}]*word\s*\[(\w+)\]", stream.words),
+            ("length", r"\s*{[^}]*word\s*\[(\w+)\]", stream.words * io.lanes),
         ):
             values = re.findall(beat + pattern, without_comments(hls))
             stated.append((f"{name}_hls.h", f"the {what} of {beat}", values, right))

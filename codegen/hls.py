@@ -74,7 +74,7 @@ def emit_hls(circuit: Circuit, dialect: Dialect, clock_mhz: float, part: str) ->
 class _Printer:
     def __init__(self, circuit: Circuit, dialect: Dialect) -> None:
         self.pipeline, self.has_pragmas = circuit.pipeline, dialect == VITIS
-        self.samples = {data_of(stream).name: f"{stream.name}_sample" for stream in circuit.io.inputs}
+        self.samples = {data_of(stream, 1).name: f"{stream.name}_sample" for stream in circuit.io.inputs}
         self.each_phase = [multiplier.block for multiplier in circuit.multipliers]
         copier = [array_copier(circuit.banks)] if circuit.banks else []
         # A reset clears the register behind `request`. A copy that outlived it would swap in half an image.

@@ -24,6 +24,7 @@ class Interface:
     notes: tuple[str, ...] = ()  # our own sentences, for the head of each file
     registers: RegisterMap | None = None  # where coefficients are loadable
     adaptation: Adaptation | None = None
+    lanes: int = 1  # samples in each tdata of the hardware, the oldest lowest
 
     @classmethod
     def of(

@@ -13,6 +13,7 @@ from fdgen.analyzer.canceller.envelope import Envelope
 from fdgen.analyzer.canceller.model import LINEAR_LAYER
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import FixedGraph
+from fdgen.analyzer.fixed.unrolling import unrolled
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.ranges import check_range
 from fdgen.codegen.c.program import Program
@@ -28,6 +29,7 @@ from fdgen.codegen.interface import Interface
 
 TARGETS = ("fpga", "asic", "cpu")
 FPGAS = tuple(name for name in DEVICES if name != "asic")
+MAX_LANES = 16
 _ADAPTIVE_DSPS = 8  # by default, for what comes before an adaptive filter, which takes DSP blocks anyway
 _REGISTER_AREA = 0.05  # in LUTs: flip-flops come with the LUTs, so they only break near ties
 
@@ -48,6 +50,7 @@ class Settings:
     headroom: float = 1.0  # bits
     multipliers: int | None = None
     sample_rate: float | None = None  # MS/s
+    samples_per_clock: int | None = None
     adapt: bool = False
 
     def __post_init__(self) -> None:
@@ -67,10 +70,7 @@ class Settings:
         check_range("--sample-rate", self.sample_rate)
         if not 0 <= self.headroom <= 8:
             raise InputError(f"--headroom must be from 0 to 8 bits, not {self.headroom}")
-        if self.sample_rate and not (self.clock and self.clock >= self.sample_rate):
-            raise InputError(
-                "--sample-rate needs a --clock at least as high: a kernel takes at most a sample a clock"
-            )
+        self._check_lanes()
         if self.max_dsps and (self.platform.folded or (self.loadable and not self.adapt)):
             raise InputError(
                 "folded or loadable weights take their DSP blocks from --multipliers; leave out --max-dsps"
@@ -80,6 +80,22 @@ class Settings:
             fastest = 1000 / (family.adder_ns + family.register_ns)
             raise InputError(
                 f"a stage holds at least one adder; give --depth 1 or more, or --clock {fastest:.0f} or less"
+            )
+
+    def _check_lanes(self) -> None:
+        if self.samples_per_clock not in (None, *range(1, MAX_LANES + 1)):
+            raise InputError(
+                f"--samples-per-clock must be from 1 to {MAX_LANES}, not {self.samples_per_clock}"
+            )
+        most = self.samples_per_clock or MAX_LANES
+        if self.sample_rate and not (self.clock and self.clock * most >= self.sample_rate):
+            raise InputError(
+                f"--sample-rate {self.sample_rate:g} needs a --clock of {self.sample_rate / most:g} or more, "
+                f"since the kernel takes at most {most} sample(s) a clock"
+            )
+        if self.multipliers and self.lanes > 1:
+            raise InputError(
+                "a kernel that takes several samples a clock shares no multipliers; leave out --multipliers"
             )
 
     @classmethod
@@ -113,8 +129,16 @@ class Settings:
         )
 
     @property
+    def lanes(self) -> int:
+        """Samples a clock."""
+        needed = math.ceil(self.sample_rate / self.clock - 1e-9) if self.clock and self.sample_rate else 1
+        return int(self.samples_per_clock or max(needed, 1))
+
+    @property
     def clocks_a_sample(self) -> int | None:
-        return math.floor(self.clock / self.sample_rate + 1e-9) if self.clock and self.sample_rate else None
+        if not (self.clock and self.sample_rate) or self.lanes > 1:
+            return None
+        return math.floor(self.clock / self.sample_rate + 1e-9)
 
     @property
     def uses_dsps(self) -> bool:
@@ -135,11 +159,14 @@ class Settings:
     def hardware(self, graph: FixedGraph, io: Interface | None = None) -> Circuit:
         """An estimate needs no `io`, which gives the kernel its name and its image format."""
         platform, is_loadable = self.platform, self.loadable and not self.adapt
+        io = replace(io or Interface.of("kernel", graph, image_format=None), lanes=self.lanes)
+        graph = unrolled(graph, self.lanes)
         schedule = self._schedule(graph) if platform.folded or is_loadable else None
-        dsps = self.max_dsps or _ADAPTIVE_DSPS * (self.adapt and self.target == "fpga" and not schedule)
+        dsps = self.max_dsps or _ADAPTIVE_DSPS * self.lanes * (
+            self.adapt and self.target == "fpga" and not schedule
+        )
         resources = Resources(platform.hardware or platform.folded, dsps, schedule)
         pipeline = Pipeline(build_netlist(graph, resources), self.logic_depth)
-        io = io or Interface.of("kernel", graph, image_format=None)
         return Circuit(io, pipeline, dsps > 0, self.target == "asic")
 
     def _schedule(self, graph: FixedGraph) -> Schedule:
@@ -174,5 +201,6 @@ class Settings:
             return len(Workload(graph, True)) + float(np.log2(graph.ranges[1] + 1).mean()) / 16
         if self.target == "cpu":
             return sum(len(step.terms) * step.width for step in Program(graph).steps)
-        total = estimate(sum(features(self.hardware(graph)).values(), Counter()), self.device)
+        one_lane = replace(self, samples_per_clock=1, sample_rate=None, max_dsps=self.max_dsps // self.lanes)
+        total = estimate(sum(features(one_lane.hardware(graph)).values(), Counter()), self.device)
         return total.asic_gates if self.target == "asic" else total.luts + _REGISTER_AREA * total.flip_flops

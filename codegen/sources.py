@@ -53,5 +53,7 @@ def emit_sources(design: Design, settings: Settings, notes: Mapping[str, tuple[s
         elif interface.adaptation:
             files[f"{name}_registers.h"] = render("c/controls", io=interface, rules=adaptation)
         samples = max(192, _STORED_WORDS // sum(stream.words for stream in interface.streams))
-        files[f"{name}_vectors.hex"] = make_vectors(graph, design.stimulus(name), samples).text()
+        files[f"{name}_vectors.hex"] = make_vectors(
+            graph, design.stimulus(name), samples, lanes=settings.lanes
+        ).text()
     return Sources(files, hardware)

@@ -43,11 +43,13 @@ class Vectors:
         return "a sample past the end"
 
 
-def make_vectors(graph: FixedGraph, real: Sequence[Array], most: int, image: Array | None = None) -> Vectors:
+def make_vectors(
+    graph: FixedGraph, real: Sequence[Array], most: int, image: Array | None = None, lanes: int = 1
+) -> Vectors:
     """About `most` samples at most, of which a quarter or 3,072 are not real ones.
 
     A loadable kernel then runs some of each kind again under other coefficients, `image` among them.
-    An adaptive one runs on under each of its controls.
+    An adaptive one runs on under each of its controls. Every part fills whole beats of `lanes` samples.
     """
     rng = np.random.default_rng(0)
     recorded = np.hstack(real)
@@ -64,13 +66,18 @@ def make_vectors(graph: FixedGraph, real: Sequence[Array], most: int, image: Arr
     }
     if graph.history > count // 2:  # the extremes must have time to come out of a long delay
         parts["trailing"] = np.zeros((graph.history, width))
+
+    def whole(rows: Array) -> Array:
+        return np.resize(rows, (len(rows) + -len(rows) % lanes, width))
+
+    parts = {title: whole(rows) for title, rows in parts.items()}
     swaps, controls = [], []
     for title, (control, rows) in _episodes(graph, recorded, extremes, most).items():
         controls.append((sum(map(len, parts.values())), control))
-        parts[title] = rows
+        parts[title] = whole(rows)
     for title, values in _images(graph, image, rng).items():
         swaps.append((sum(map(len, parts.values())), values))
-        parts[title] = np.concatenate([rows[-count // 6 :] for rows in (recorded, noise, extremes)])
+        parts[title] = whole(np.concatenate([rows[-count // 6 :] for rows in (recorded, noise, extremes)]))
     inputs = np.concatenate(list(parts.values())).astype(np.int16)
     changed = [(sample, with_image(graph, values)) for sample, values in swaps]
     outputs = graph.predict(inputs, swaps=changed, controls=controls)
@@ -88,7 +95,7 @@ def _episodes(
     """Each lasts until its control shows in the residual. The last is long enough for the step to surge, if it may."""
     if not (law := graph.adaptation):
         return {}
-    short, long = 2 * law.block + law.block // 8, min(most // 3, 100 * law.block)
+    short, long = 2 * law.block + law.block // 8, min(most // 6, 100 * law.block)
     loudest = recorded[np.abs(recorded[:, 0].astype(int)).argmax() :]
     rows = np.resize(np.concatenate([loudest, recorded]), (max(short, long), recorded.shape[1]))
     return {

@@ -21,6 +21,7 @@ from fdgen.analyzer.tasks.design import Design
 from fdgen.codegen import tools
 from fdgen.codegen.c.emit import PATHS
 from fdgen.codegen.folder import read_image, read_manifest
+from fdgen.codegen.settings import Settings
 from fdgen.codegen.vectors import Vectors, make_vectors
 
 FAMILIES = ("c", "neon", "armv7", "hls", "verilog", "vhdl")
@@ -28,6 +29,7 @@ NO_INSTRUCTIONS = "this processor lacks those instructions"
 _NO_VHDL = "an earlier release wrote this folder without VHDL; run fdgen generate again"
 _NO_ARMV7 = "this folder's Makefile has no check-armv7; run fdgen generate again"
 _MAX_WORDS = 1 << 20  # that the Verilog test bench holds
+_UPDATE_TERMS = 30  # for each tap: about what an update costs a simulator
 _SOURCES = (".c", ".h", ".cpp", ".v", ".vhd", ".hex")
 
 
@@ -66,9 +68,8 @@ def verify_kernels(
 
     @cache
     def vectors(name: str, most: int) -> Vectors:
-        return make_vectors(
-            design.kernels[name], design.stimulus(name), most, read_image(folder, design, name)
-        )
+        image, lanes = read_image(folder, design, name), Settings.stored(design.settings).lanes
+        return make_vectors(design.kernels[name], design.stimulus(name), most, image, lanes)
 
     def check(name: str, run: _Run) -> dict[str, Check]:
         if run.obstacle:
@@ -113,11 +114,12 @@ def _terms(graph: FixedGraph) -> int:
 
 def _samples(design: Design, name: str, run: _Run) -> int:
     graph = design.kernels[name]
-    is_folded = design.settings["multipliers"] or design.settings["sample_rate"]
-    most = max(run.least, int(run.work / _terms(graph) / (8 if is_folded else 1)))
+    is_folded = Settings.stored(design.settings).platform.folded
+    update, block = (_UPDATE_TERMS * law.length, law.block) if (law := graph.adaptation) else (0, 0)
+    most = max(run.least, int(run.work / (_terms(graph) + update) / (8 if is_folded else 1)))
     words = sum(len(port.signals) for port in (*graph.inputs, *graph.outputs))
     return (
-        min(most, max(768, _MAX_WORDS // words * 3 // 4 - 2 * graph.history))
+        min(most, max(768, _MAX_WORDS // words * 3 // 4 - 2 * graph.history - 8 * block))
         if run.backends == ("verilog",)
         else most
     )

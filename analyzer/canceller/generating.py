@@ -98,7 +98,8 @@ def fill(
         if job.settings.adapt:
             adaptive = AdaptiveBrief(brief)
             kernel = adaptive.kernel(
-                job.quantise(name, adaptive.judging(task), adaptive.area(job.settings.area)), 1
+                job.quantise(name, adaptive.judging(task), adaptive.area(job.settings.area)),
+                job.settings.lanes,
             )
         else:
             kernel = job.quantise(name, task)

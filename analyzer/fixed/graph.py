@@ -189,7 +189,31 @@ FixedOp: TypeAlias = Dot | Product | Argmax
 
 
 @dataclass(frozen=True, eq=False)
+class Unrolling:
+    """Where a graph that takes several samples at once came from. See `unrolling.py`."""
+
+    source: "FixedGraph"
+    numbers: Array  # (lanes, signals of the source)
+
+    def operands(self, operands: Array, lane: int) -> Array:
+        """Those of the source, as that lane reads them."""
+        clocks, lanes = np.divmod(lane - operands[:, DELAY], len(self.numbers))
+        return np.column_stack([self.numbers[lanes, operands[:, SIGNAL]], -clocks, operands[:, DROP]])
+
+
+@dataclass(frozen=True, eq=False)
 class FixedGraph(Wiring[FixedOp]):
+    unrolling: Unrolling | None = None
+
+    @property
+    def lanes(self) -> int:
+        return len(self.unrolling.numbers) if self.unrolling else 1
+
+    @property
+    def source(self) -> "FixedGraph":
+        """For one sample at a time."""
+        return self.unrolling.source if self.unrolling else self
+
     def __post_init__(self) -> None:
         _require(_within(np.concatenate(self.ranges), WORD_MIN, WORD_MAX), "a signal exceeds 16 bits")
         _require(_within(self.output_signals, 0, self.signal_count - 1), "an output does not exist")

@@ -44,14 +44,18 @@ def sections(graph: FixedGraph) -> list[Section]:
 
 
 def addresses(graph: FixedGraph) -> dict[int, tuple[Array, Array]]:
-    """For each loadable op: where in the image each weight is (-1 for a frozen one), and each bias."""
-    found, parts = {}, sections(graph)
+    """For each loadable op: where in the image each weight is (-1 for a frozen one), and each bias.
+
+    The lanes of an unrolled graph share one image.
+    """
+    found, lanes, graph = {}, graph.lanes, graph.source
+    parts = sections(graph)
     for weights, biases in zip(parts[0::2], parts[1::2]):
         op = graph.ops[weights.op]
         assert isinstance(op, Dot) and op.loadable
         places = weights.start + np.cumsum(op.loadable.mask).reshape(op.weights.shape) - 1
         found[weights.op] = np.where(op.loadable.mask, places, -1), biases.start + np.arange(biases.count)
-    return found
+    return {index * lanes + lane: places for index, places in found.items() for lane in range(lanes)}
 
 
 def limits(graph: FixedGraph) -> Array:

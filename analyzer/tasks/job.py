@@ -8,6 +8,7 @@ from typing import Any
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import FixedGraph
+from fdgen.analyzer.fixed.unrolling import check_unrollable
 from fdgen.analyzer.fixed.words import to_words
 from fdgen.analyzer.graph.nodes import Graph
 from fdgen.analyzer.quantise.search import Outcome, quantise
@@ -64,6 +65,7 @@ class Job:
     def quantise(
         self, name: str, task: Task, area: Callable[[FixedGraph], float] | None = None
     ) -> FixedGraph:
+        check_unrollable(task.graph, self.settings.lanes)
         log.info("Quantising %s for %s to a budget of %g dB", name, self.settings.target, self.max_loss)
         outcome = self.outcomes[name] = quantise(task, self.settings.platform, area or self.settings.area)
         return outcome.graph

@@ -18,6 +18,9 @@ class KernelSettings(Protocol):
     def retrain(self) -> bool: ...
 
     @property
+    def lanes(self) -> int: ...
+
+    @property
     def adapt(self) -> bool: ...
 
     @property

@@ -90,7 +90,7 @@ class Circuit:
         pipeline, cells = self.pipeline, list[Cell]()
         for stream, taps in zip(self.io.outputs, self._results):
             cells += [stage_register(pipeline.registers[tap], pipeline, self.flow) for tap in taps]
-            cells.append(Wire(data_of(stream), concat(*map(pipeline.net, reversed(taps)))))
+            cells.append(Wire(data_of(stream, self.io.lanes), concat(*map(pipeline.net, reversed(taps)))))
         return Block(["The last stage loads the results, in two's complement."], cells)
 
     @cached_property

@@ -15,7 +15,7 @@ def arithmetic(word: Word, pipeline: Pipeline, io: Interface, mark_dsps: bool) -
     match word.op:
         case "input":
             port, position = word.numbers
-            value = data_of(io.inputs[port]).part(16 * position, 16)
+            value = data_of(io.inputs[port], io.lanes).part(16 * position, 16)
         case "sum":
             terms = [_times(arg, factor, width) for arg, factor in zip(args, word.factors)]
             value = combine("add", terms + [literal(word.numbers[0], width)] * bool(word.numbers[0]))

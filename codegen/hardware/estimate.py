@@ -114,6 +114,7 @@ def summary(circuit: Circuit, device: str) -> dict[str, Any]:
         **asdict(estimate(sum(layers.values(), Counter()), device, interval, circuit.is_asic)),
         "latency": pipeline.latency,
         "interval": interval,
+        "samples_per_clock": circuit.io.lanes,
         "busy": sum(len(unit.turns) for unit in units) / (len(units) * interval) if units else None,
         "logic_depth": pipeline.depth,
         "layers": [

@@ -9,8 +9,8 @@ ADVANCE = net("advance")  # at this clock, every sample moves on a stage
 TICK = net("tick")  # at this clock, the shared multipliers move on a step
 
 
-def data_of(stream: Stream) -> Expr:
-    return net(f"{stream.name}_tdata", 16 * stream.words)
+def data_of(stream: Stream, lanes: int) -> Expr:
+    return net(f"{stream.name}_tdata", 16 * stream.words * lanes)
 
 
 def _valid(stream: Stream) -> Expr:
@@ -26,7 +26,7 @@ def stream_ports(io: Interface) -> list[Port]:
     for stream in io.streams:
         inward = stream in io.inputs
         ports += [
-            Port(data_of(stream), inward, f"{stream.name}: {stream.scale} counts per unit"),
+            Port(data_of(stream, io.lanes), inward, f"{stream.name}: {stream.scale} counts per unit"),
             Port(_valid(stream), inward),
             Port(_ready(stream), not inward),
         ]

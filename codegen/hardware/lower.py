@@ -6,7 +6,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.graph import Argmax, Dot, FixedGraph, Product, Table, adapts, total_bounds
-from fdgen.analyzer.fixed.wiring import DELAY, DROP, SIGNAL
+from fdgen.analyzer.fixed.wiring import DROP, SIGNAL
 from fdgen.codegen.hardware.adaptive.words import FilterWords
 from fdgen.codegen.hardware.arithmetic import (
     Value,
@@ -17,9 +17,7 @@ from fdgen.codegen.hardware.arithmetic import (
 )
 from fdgen.codegen.hardware.builder import Builder
 from fdgen.codegen.hardware.netlist import Bits, Netlist, Word, constant
-from fdgen.codegen.hardware.products import Products, Resources
-
-MEMORY_DELAY = 32  # a bulk delay this long goes into a memory rather than registers
+from fdgen.codegen.hardware.products import Products, Resources, bulk_delays
 
 
 def build_netlist(graph: FixedGraph, resources: Resources) -> Netlist:
@@ -29,19 +27,17 @@ def build_netlist(graph: FixedGraph, resources: Resources) -> Netlist:
 class _Lowering:
     def __init__(self, graph: FixedGraph, resources: Resources) -> None:
         self.graph, self.resources, self.builder = graph, resources, Builder()
-        self.operands = np.concatenate([op.operands for op in graph.ops])
+        operands = np.concatenate([op.operands for op in graph.ops])
         drops = np.zeros(graph.signal_count, int)
-        np.maximum.at(drops, self.operands[:, SIGNAL], self.operands[:, DROP])
-        self.bulk = np.full(graph.signal_count, np.iinfo(np.int32).max)
-        np.minimum.at(self.bulk, self.operands[:, SIGNAL], self.operands[:, DELAY])
-        self.bulk[self.bulk < MEMORY_DELAY] = 0
+        np.maximum.at(drops, operands[:, SIGNAL], operands[:, DROP])
+        self.bulk = bulk_delays(graph)
         # Declared up front, because feedback reads a signal before it is defined.
         self.signals = [
             self._declare(*format) for format in zip(*(v.tolist() for v in (*graph.ranges, drops)))
         ]
         self.interval = resources.schedule.interval if resources.schedule else 1
         self.watcher: Word | None = None
-        self.products = Products(graph, resources, self.builder, self._tap, self.bulk.tolist())
+        self.products = Products(graph, resources, self.builder, self._tap)
 
     def run(self) -> Netlist:
         for number, port in enumerate(self.graph.inputs):
@@ -82,7 +78,7 @@ class _Lowering:
 
     def _tap(self, signal: int, drop: int) -> Value:
         """The signal after its bulk delay."""
-        value, bulk = self.signals[signal], int(self.bulk[signal])
+        value, bulk = self.signals[signal], self.bulk[signal]
         if bulk:
             bits = value.bits.later(1)  # a register first, so that a buffer may close a feedback loop
             value = replace(

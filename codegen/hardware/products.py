@@ -7,12 +7,23 @@ import numpy as np
 
 from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Product
 from fdgen.analyzer.fixed.image import addresses
+from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
 from fdgen.analyzer.quantise.rounding import signed_digits
 from fdgen.codegen.hardware.arithmetic import Value, add, constant_products, multiply
 from fdgen.codegen.hardware.builder import Builder
 from fdgen.codegen.hardware.netlist import Coefficient, Factor, Mac
-from fdgen.codegen.hardware.schedule import Schedule, Segment
+from fdgen.codegen.hardware.schedule import Schedule, Segment, adaptive_ops
 from fdgen.codegen.hardware.sharing import Digit, share
+
+MEMORY_DELAY = 32  # a bulk delay this long goes into a memory rather than registers
+
+
+def bulk_delays(graph: FixedGraph) -> list[int]:
+    """For each signal, the delay that all its readers share, if that is long."""
+    operands = np.concatenate([op.operands for op in graph.ops])
+    bulk = np.full(graph.signal_count, np.iinfo(np.int32).max)
+    np.minimum.at(bulk, operands[:, SIGNAL], operands[:, DELAY])
+    return np.where(bulk < MEMORY_DELAY, 0, bulk).tolist()
 
 
 @dataclass(frozen=True)
@@ -31,16 +42,21 @@ class Products:
         resources: Resources,
         builder: Builder,
         tap: Callable[[int, int], Value],
-        bulk: list[int],
     ) -> None:
-        """`tap` gives a signal, less some low bits, as it leaves its `bulk` delay."""
-        self.graph, self.resources, self.builder, self.tap, self.bulk = graph, resources, builder, tap, bulk
+        """`tap` gives a signal, less some low bits, as it leaves its bulk delay.
+
+        DSP blocks and common sums are chosen for one sample. Every lane of an unrolled graph then gets the same,
+        and reads a common sum of an earlier sample from the lane that made it.
+        """
+        self.unrolling, self.lanes, self.graph = graph.unrolling, graph.lanes, graph.source
+        self.resources, self.builder, self.tap = resources, builder, tap
+        self.bulk, self._source_bulk = bulk_delays(graph), bulk_delays(self.graph)
         self.segments = resources.schedule.segments if resources.schedule else {}
         self.addresses = addresses(graph)
         self.granted = self._grant_dsps() if resources.dsps else set()
         self.taps: list[tuple[int, int]] = []
         self.digits: dict[tuple[int, int], list[Digit]] = {}
-        self.sources: dict[int, Value] = {}
+        self.sources: dict[tuple[int, int], Value] = {}  # by number and lane
         if resources.shift_add:
             self._share_digits()
 
@@ -53,6 +69,7 @@ class Products:
         shared = [
             self._mac(index, op, channel, operands, segment, segment is segments[0]) for segment in segments
         ]
+        index, lane = divmod(index, self.lanes)
         if isinstance(op, Product):
             dedicated = not self.resources.shift_add or (index, channel, 0) in self.granted
             return shared or multiply(
@@ -66,14 +83,15 @@ class Products:
         granted = [term for k, term in weighted.items() if (index, channel, k) in self.granted]
         return [
             *shared,
-            *map(self._digit, self.digits[index, channel]),
+            *(self._digit(digit, lane) for digit in self.digits[index, channel]),
             *constant_products(self.builder, granted, 1),
         ]
 
     def _unscheduled(self, index: int, op: Dot, channel: int) -> list[int]:
         if op.adaptation:
             return []
-        taken = {column for segment in self.segments.get((index, channel), ()) for column in segment.columns}
+        segments = self.segments.get((index * self.lanes, channel), ())
+        taken = {column for segment in segments for column in segment.columns}
         return [column for column in np.flatnonzero(op.weights[channel]).tolist() if column not in taken]
 
     def _width(self, signal: int, drop: int) -> int:
@@ -84,6 +102,8 @@ class Products:
         """(op, channel, operand) of the multiplications that would take the most LUTs."""
         savings = []
         for index, op in enumerate(self.graph.ops):
+            if index in adaptive_ops(self.graph):
+                continue
             widths = [self._width(signal, drop) for signal, _, drop in op.operands.tolist()]
             for c in range(op.width):
                 if isinstance(op, Product):
@@ -95,7 +115,7 @@ class Products:
                         savings.append(((len(digits) - 1) * widths[k] - spread // 2, index, c, k))
         return {
             (i, c, k)
-            for saving, i, c, k in sorted(savings, reverse=True)[: self.resources.dsps]
+            for saving, i, c, k in sorted(savings, reverse=True)[: self.resources.dsps // self.lanes]
             if saving > 0
         }
 
@@ -109,7 +129,7 @@ class Products:
                         signal, delay, drop = op.operands[column].tolist()
                         source, age = (
                             numbers.setdefault((signal, drop), len(numbers)),
-                            delay - self.bulk[signal],
+                            delay - self._source_bulk[signal],
                         )
                         row += [
                             Digit(source, age, shift, sign)
@@ -123,14 +143,18 @@ class Products:
         )
         self.digits = dict(zip(self.digits, rows))
 
-    def _digit(self, digit: Digit) -> Value:
-        if digit.source not in self.sources:
+    def _digit(self, digit: Digit, lane: int) -> Value:
+        clocks, lane = divmod(lane - digit.delay, self.lanes)
+        if (key := (digit.source, lane)) not in self.sources:
             if digit.source < len(self.taps):
-                self.sources[digit.source] = self.tap(*self.taps[digit.source])
+                signal, drop = self.taps[digit.source]
+                row = np.array([[signal, self._source_bulk[signal], drop]])
+                (operand,) = (self.unrolling.operands(row, lane) if self.unrolling else row).tolist()
+                self.sources[key] = self.operand(*operand)
             else:
-                a, b = self.pairs[digit.source - len(self.taps)]
-                self.sources[digit.source] = add(self.builder, self._digit(a), self._digit(b), "shared")
-        return self.sources[digit.source].later(digit.delay).scaled(digit.shift, digit.sign)
+                a, b = (self._digit(part, lane) for part in self.pairs[digit.source - len(self.taps)])
+                self.sources[key] = add(self.builder, a, b, "shared")
+        return self.sources[key].later(-clocks).scaled(digit.shift, digit.sign)
 
     def _mac(
         self,

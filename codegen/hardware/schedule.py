@@ -15,7 +15,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
-from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product, adapts
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
 
 MULTIPLIER_CLOCKS = 3  # a register for the operands, one for the product and one for the sum
@@ -56,9 +56,7 @@ class Workload:
         self.relaxed: list[Slot] = []
         self.urgent: list[Slot] = []  # in a feedback loop, so needed within their own interval
         loops = _loops(graph)
-        # An adaptive filter has multipliers of its own, and its probe has weights of few digits.
-        apart = {n for n, op in enumerate(graph.ops) if adapts(op)}
-        apart |= {int(graph.producers(graph.ops[n].operands[-1, SIGNAL])) for n in apart}
+        apart = adaptive_ops(graph)
         for index, op in enumerate(graph.ops):
             if index in apart:
                 continue
@@ -110,6 +108,12 @@ class Workload:
                 segments.setdefault(slots[phases[0]][:2], []).append(Segment(unit, phases[0], columns, lag))
             unit += 1
         return Schedule(interval, unit, segments)
+
+
+def adaptive_ops(graph: FixedGraph) -> set[int]:
+    """An adaptive filter has multipliers of its own, and its probe has weights of few digits, which need none."""
+    last = len(graph.ops) - 1
+    return {last, int(graph.producers(graph.ops[last].operands[-1, SIGNAL]))} if graph.adaptation else set()
 
 
 def _needs_multiplier(op: FixedOp, folded: bool) -> Array:

@@ -84,8 +84,9 @@ hardware_options = options(
         "--sample-rate",
         type=float,
         metavar="MSPS",
-        help="With --clock: use the fewest multipliers that keep up.",
+        help="With --clock: use the fewest multipliers, or the fewest samples a clock, that keep up.",
     ),
+    click.option("--samples-per-clock", type=int, help="Take this many at once, from 1 to 16.  [default: 1]"),
     click.option(
         "--weights",
         type=click.Choice(["constant", "loadable"]),

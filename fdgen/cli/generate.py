@@ -95,6 +95,11 @@ def show(result: Result) -> None:
 def describe_hardware(figures: dict[str, Any], target: str) -> str:
     fpga = "about {luts:,} LUTs, {flip_flops:,} flip-flops and {dsps} DSPs on {device}"
     asic = "about {asic_gates:,} gates and {asic_picojoules:g} pJ a sample"
-    timing = "; a sample every {interval} clock(s), {latency} clocks of latency"
+    rate = (
+        "a sample every {interval} clock(s)"
+        if figures["samples_per_clock"] == 1
+        else "{samples_per_clock} samples a clock"
+    )
+    timing = "; " + rate + ", {latency} clocks of latency"
     busy = "; the multipliers are {busy:.0%} busy" if figures["busy"] else ""
     return ((asic if target == "asic" else fpga) + timing + busy).format_map(figures)
