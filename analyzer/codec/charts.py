@@ -1,4 +1,4 @@
-"""The block error rate of a codec against SNR."""
+"""The error rate of a codec against SNR."""
 
 import numpy as np
 
@@ -30,13 +30,16 @@ def bler_chart(design: Design) -> Chart:
         f"Float and fixed links on the same noise: {min(blocks):,} to {max(blocks):,} blocks a point, "
         "with 95 % intervals. Points without errors are left out."
     )
-    return Chart(caption, Axis("SNR (dB)"), Axis("Block error rate", log=True), series)
+    found = design.finding(Findings)
+    units = sorted({"bit" if found.bits and found.bits[number] else "block" for number in found.decodes})
+    rate = Axis(f"{' or '.join(units)} error rate".capitalize(), log=True)
+    return Chart(caption, Axis("SNR (dB)"), rate, series)
 
 
-def _curves(design: Design) -> dict[str, list[tuple[float, int, int]]]:
+def _curves(design: Design) -> dict[str, list[tuple[float, float, int]]]:
     """For each receiver, float and fixed: (SNR, errors, blocks) around the design point, on shared noise."""
     snrs = design.finding(Findings).snr_db + np.arange(SNR_OFFSETS_DB[0], 1.1, 1.0)
-    result: dict[str, list[tuple[float, int, int]]] = {}
+    result: dict[str, list[tuple[float, float, int]]] = {}
     for _, bench, exact, fixed in links(design):
         title = bench.receiver.name
         for snr in snrs.tolist():

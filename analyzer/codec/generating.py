@@ -4,12 +4,14 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
+from fdgen.analyzer.codec.bit_task import BitTasks, LlrTasks
+from fdgen.analyzer.codec.codebook import TRANSMITTER, Codec
 from fdgen.analyzer.codec.conditions import Condition, describe, envelope_conditions
 from fdgen.analyzer.codec.correlator import score_matrix
 from fdgen.analyzer.codec.link import (
     deviation,
 )
-from fdgen.analyzer.codec.model import TRANSMITTER, Codec
+from fdgen.analyzer.codec.soft import LLR_LIMIT, with_signs
 from fdgen.analyzer.codec.stored_design import Findings
 from fdgen.analyzer.codec.task import (
     VERIFY_SEED,
@@ -30,9 +32,14 @@ from fdgen.analyzer.tasks.job import Job
 _TRANSMITTER_SHARE = 0.15  # of the budget, with its errors taken as noise
 _MOST_TRANSMITTER_SHARE = 0.3  # as the receivers feel them
 _STIMULUS_BLOCKS = 8192
+_OUTPUTS = {
+    ReceiverTasks: "the index of a message out. The lowest index wins a tie",
+    BitTasks: "a word of 0 or 1 for each bit out",
+    LlrTasks: f"log(P(1) / P(0)) for each bit out, saturating at +-{LLR_LIMIT:g}. A positive word stands for 1",
+}
 
 
-def fill(job: Job, name: str, codec: Codec, snr_db: float | None) -> None:
+def fill(job: Job, name: str, codec: Codec, snr_db: float | None, llr: bool = False) -> None:
     snr_db = design_snr(codec) if snr_db is None else snr_db
     require_errors(codec, snr_db)
     conditions = envelope_conditions(snr_db, job.settings.operating_envelope.kind)
@@ -40,27 +47,42 @@ def fill(job: Job, name: str, codec: Codec, snr_db: float | None) -> None:
     first, *others = (f"{name}_{title}" for title in job.identifiers(titles, "receiver"))
     scale = grid_scale(codec, conditions)
     transmitter = _transmitter(job, codec, scale, conditions)
-    counts = " and ".join(map(str, codec.counts))
-    note = (
-        f"A transmitter: indices below {counts} in, a row-major grid out. Other indices give some valid grid."
-    )
-    job.add(first, codec.transmitter, transmitter, list(codec.messages.T), note)
+    job.add(first, codec.transmitter, transmitter, codec.by_source(codec.messages), _transmitter_note(codec))
     sent = fixed_codebook(codec.messages, transmitter)
     kept: dict[str, str] = {}
     for number, (kernel, receiver) in enumerate(zip(others, codec.receivers)):
         bench = bench_for(codec, number, sent)
-        tasks = ReceiverTasks(bench, conditions, scale, job.max_loss, job.settings.platform)
+        kind = (LlrTasks if llr else BitTasks) if receiver.rule else ReceiverTasks
+        tasks = kind(bench, conditions, scale, job.max_loss, job.settings.platform)
         design, why_kept = _receiver(job, kernel, tasks, snr_db)
-        grids = noisy_grids(bench, conditions, _STIMULUS_BLOCKS, VERIFY_SEED)
-        note = "A receiver: a row-major grid in, the index of a message out. The lowest index wins a tie."
-        job.add(kernel, receiver.decider, design, [grids], note)
+        job.add(
+            kernel,
+            receiver.limited(LLR_LIMIT) if kind is LlrTasks else receiver.decider,
+            with_signs(design) if kind is BitTasks else design,
+            [noisy_grids(bench, conditions, _STIMULUS_BLOCKS, VERIFY_SEED)],
+            f"A receiver: a row-major grid in, {_OUTPUTS[kind]}.",
+        )
         job.notes[kernel] += (
             f"It loses at most {job.max_loss:g} dB to the float model {describe(conditions)}.",
         )
         job.data |= to_arrays(receiver.scores, f"{kernel}.float")
         kept |= {receiver.name: why_kept} if why_kept else {}
     job.data |= {"codebook": codec.codebook, "conditions": np.array([astuple(c) for c in conditions])}
-    job.found.append(Findings(snr_db, titles[1:], list(codec.decodes), list(codec.counts), kept))
+    bits, spellings = [source.bits for source in codec.sources], [source.spelling for source in codec.sources]
+    job.found.append(
+        Findings(snr_db, titles[1:], list(codec.decodes), list(codec.counts), kept, bits, [*spellings], llr)
+    )
+
+
+def _transmitter_note(codec: Codec) -> str:
+    if not any(source.bits for source in codec.sources):
+        counts = " and ".join(map(str, codec.counts))
+        return f"A transmitter: indices below {counts} in, a row-major grid out. Other indices give some valid grid."
+    inputs = " and ".join(
+        f"{source.bits} bit{'s' * (source.bits > 1)}" if source.bits else f"an index below {count}"
+        for source, count in zip(codec.sources, codec.counts)
+    )
+    return f"A transmitter: {inputs} in, a row-major grid out. Each bit is a word that holds 0 or 1."
 
 
 def _transmitter(job: Job, codec: Codec, scale: float, conditions: list[Condition]) -> FixedGraph:

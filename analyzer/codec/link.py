@@ -1,6 +1,7 @@
-"""Block error rates over an AWGN channel, and the loss of one link against another.
+"""Error rates over an AWGN channel, and the loss of one link against another.
 
 The noise variance of each real cell is P / (2 SNR), where P is the float codebook's mean power a cell.
+An answer is the index of a message or a row of bits, and the rate is then of blocks or of bits.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,11 +29,22 @@ class Link:
     decide: Callable[[Array], Array]
 
     def errors(self, rows: Array, noise: Array) -> Array:
-        return self.decide(self.codebook[rows] + noise) != self.answers[rows]
+        return wrong(self.decide(self.codebook[rows] + noise), self.answers[rows])
 
 
-def fixed_decider(design: FixedGraph) -> Callable[[Array], Array]:
-    return lambda grids: design.predict(to_words(grids, design.inputs[0].scale))[0][:, 0]
+def wrong(decided: Array, answers: Array) -> Array:
+    """For each block: whether its message is wrong, or the share of its bits that are."""
+    return (decided != answers).mean(axis=1) if answers.ndim > 1 else decided != answers
+
+
+def fixed_decider(design: FixedGraph, is_bitwise: bool = False) -> Callable[[Array], Array]:
+    """A bit is 1 where its word is positive, be that the bit itself or its logit."""
+
+    def decide(grids: Array) -> Array:
+        words = design.predict(to_words(grids, design.inputs[0].scale))[0]
+        return words > 0 if is_bitwise else words[:, 0]
+
+    return decide
 
 
 def deviation(power: float, snr_db: float | Array) -> Array:
@@ -47,11 +59,13 @@ def draws(codebook: Array, blocks: int, seed: int) -> Iterator[tuple[Array, Arra
         yield rng.integers(len(codebook), size=count), rng.standard_normal((count, codebook.shape[1]))
 
 
-def count_errors(link: Link, sigma: float, blocks: int, seed: int, enough: float = np.inf) -> tuple[int, int]:
-    """Errors, and the blocks that were sent: it stops early at `enough` errors."""
+def count_errors(
+    link: Link, sigma: float, blocks: int, seed: int, enough: float = np.inf
+) -> tuple[float, int]:
+    """Errors, in whole blocks, and the blocks that were sent: it stops early at `enough` errors."""
     errors = sent = 0
     for rows, noise in draws(link.codebook, blocks, seed):
-        errors, sent = errors + int(link.errors(rows, sigma * noise).sum()), sent + len(rows)
+        errors, sent = errors + link.errors(rows, sigma * noise).sum().item(), sent + len(rows)
         if errors >= enough:
             break
     return errors, sent
@@ -67,7 +81,8 @@ def bler_interval(errors: float, blocks: float) -> tuple[float, float]:
 class Comparison:
     """Errors of a float and a fixed link that met the very same noise.
 
-    Under importance sampling they are the counts that plain noise would need for the same precision.
+    Under importance sampling, and for bits, which go wrong several at a time, they are the counts that
+    independent errors would need for the same precision.
     """
 
     blocks: float
@@ -76,6 +91,7 @@ class Comparison:
     fixed: float
     disagreements: float
     least_slope: float = _LEAST_SLOPE
+    blers: tuple[float, float] = (0.0, 0.0)  # of both links: the share of blocks with any error
 
     @property
     def slope(self) -> float:
@@ -100,10 +116,24 @@ class Comparison:
         return self.loss_db - self.margin_db, self.loss_db + self.margin_db
 
 
+def error_sums(weights: Array, missed: Array, weaker: float, errors: Array) -> Array:
+    """Those that `comparison` takes, from the errors of the float and the fixed link. They add up over trials."""
+    w, exact, fixed = weights, missed.astype(float), errors.astype(float)
+    doubts = w**2 @ (fixed - exact) ** 2, w**2 @ exact**2
+    return np.array([len(w), w @ exact, weaker, w @ fixed, *doubts, w @ (exact > 0), w @ (fixed > 0)])
+
+
+def comparison(sums: Array) -> Comparison:
+    blocks, exact, weaker, fixed, disagreements, squares, exact_blocks, fixed_blocks = sums.tolist()
+    unit = squares / exact if squares else 1.0  # the weight of a typical error
+    counts = blocks / unit, exact / unit, weaker / unit, fixed / unit, disagreements / unit**2
+    return Comparison(*counts, blers=(exact_blocks / blocks, fixed_blocks / blocks))
+
+
 def compare(exact: Link, fixed: Link, sigma: float, blocks: int, seed: int) -> Comparison:
-    counts = np.zeros(4, int)
+    sums = []
     for rows, noise in draws(exact.codebook, blocks, seed):
         a, b = (link.errors(rows, sigma * noise) for link in (exact, fixed))
         weaker = exact.errors(rows, sigma * 10 ** (SLOPE_STEP_DB / 20) * noise)
-        counts += [a.sum(), weaker.sum(), b.sum(), (a != b).sum()]
-    return Comparison(blocks, *counts.tolist())
+        sums.append(error_sums(np.ones(len(rows)), a, float(weaker.sum()), b))
+    return comparison(np.sum(sums, axis=0))

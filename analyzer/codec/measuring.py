@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fdgen.analyzer.arrays import Array, power
+from fdgen.analyzer.codec.bit_task import SOFT_BLOCKS
 from fdgen.analyzer.codec.conditions import Condition, describe
 from fdgen.analyzer.codec.correlator import scorer
 from fdgen.analyzer.codec.link import (
@@ -12,12 +13,15 @@ from fdgen.analyzer.codec.link import (
     count_errors,
 )
 from fdgen.analyzer.codec.loss import CodecLoss, ReceiverLoss
+from fdgen.analyzer.codec.soft import SoftTrial, fixed_llrs
 from fdgen.analyzer.codec.stored_design import Findings, links, stored_conditions
 from fdgen.analyzer.codec.task import (
     BLOCKS,
     VERIFY_SEED,
 )
 from fdgen.analyzer.codec.transmitter import keeps_power
+from fdgen.analyzer.codec.trials import Bench
+from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.tasks.design import Design
 from fdgen.analyzer.tasks.measurement import Retraining
 
@@ -26,11 +30,12 @@ _FIRST_LEAST_SLOPE = 0.05  # folders that list no conditions were made and judge
 
 def measure(design: Design, snr_db: float | None = None) -> CodecLoss:
     """In white noise at `snr_db`, by default the design point, and in each of the design's conditions."""
-    snr_db = design.finding(Findings).snr_db if snr_db is None else snr_db
+    found = design.finding(Findings)
+    snr_db = found.snr_db if snr_db is None else snr_db
     conditions, receivers = stored_conditions(design), []
     has_correlators = any(f"{kernel}.correlators" in design.data for kernel in design.kernels)
     for name, bench, exact, fixed in links(design):
-        sigma = bench.sigma(Condition(snr_db))
+        sigma, is_bitwise = bench.sigma(Condition(snr_db)), bench.receiver.rule is not None
         white = compare(exact, fixed, sigma, BLOCKS, VERIFY_SEED)
         white = white if conditions else replace(white, least_slope=_FIRST_LEAST_SLOPE)
         gain = _retraining_gain(design.data.get(f"{name}.correlators"), exact, sigma, white)
@@ -40,6 +45,9 @@ def measure(design: Design, snr_db: float | None = None) -> CodecLoss:
                 white,
                 [(c, bench.compare(fixed.decide, c, design.max_loss, VERIFY_SEED)) for c in conditions],
                 Retraining(gain, white.loss_db + gain) if has_correlators else None,
+                is_bitwise,
+                BLOCKS,
+                _llr_loss(bench, design.kernels[name], conditions) if is_bitwise and found.llr else None,
             )
         )
     return CodecLoss(
@@ -52,6 +60,11 @@ def measure(design: Design, snr_db: float | None = None) -> CodecLoss:
         budget=design.max_loss,
         retraining=max(receivers, key=lambda one: one.white.loss_db).retraining,
     )
+
+
+def _llr_loss(bench: Bench, kernel: FixedGraph, conditions: list[Condition]) -> float:
+    trials = (SoftTrial.of(bench, condition, SOFT_BLOCKS, VERIFY_SEED) for condition in conditions)
+    return max(trial.loss_db(fixed_llrs(kernel, trial.grids)) for trial in trials)
 
 
 def _retraining_gain(matrix: Array | None, exact: Link, sigma: float, counted: Comparison) -> float:

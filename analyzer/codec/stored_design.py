@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 
 from fdgen.analyzer.codec.conditions import Condition
-from fdgen.analyzer.codec.link import (
-    Link,
-    fixed_decider,
-)
-from fdgen.analyzer.codec.model import Receiver
+from fdgen.analyzer.codec.link import Link
+from fdgen.analyzer.codec.receiver import BitRule, Receiver
+from fdgen.analyzer.codec.sources import by_source
 from fdgen.analyzer.codec.transmitter import fixed_codebook
 from fdgen.analyzer.codec.trials import Bench
 from fdgen.analyzer.graph.store import from_arrays
@@ -26,6 +25,17 @@ class Findings:
     networks_kept: dict[str, str] = field(
         default_factory=dict
     )  # by receiver: why --retrain gave no correlators
+    bits: list[int] = field(default_factory=list)  # how many each input carries; 0 for a message
+    spellings: list[str | None] = field(default_factory=list)  # how the model takes those
+    llr: bool = False  # bit-wise receivers give log-likelihood ratios
+
+    @property
+    def inputs(self) -> list[str]:
+        """What each carries, in words."""
+        return [
+            f"{bits} bit{'s' * (bits > 1)} (to the model: {spelling})" if bits else str(count)
+            for count, bits, spelling in zip_longest(self.messages, self.bits, self.spellings)
+        ]
 
 
 def stored_conditions(design: Design) -> list[Condition]:
@@ -39,11 +49,15 @@ def links(design: Design) -> Iterator[tuple[str, Bench, Link, Link]]:
     found = design.finding(Findings)
     messages = np.hstack(design.stimulus(first))
     sent = fixed_codebook(messages, design.kernels[first])
-    for name, title, message in zip(others, found.receiver_names, found.decodes):
-        receiver, answers = Receiver(title, from_arrays(design.data, f"{name}.float")), messages[:, message]
+    sources, codebook = by_source(messages, found.bits or [0] * len(found.messages)), design.data["codebook"]
+    for name, title, number in zip(others, found.receiver_names, found.decodes):
+        answers, scores = sources[number], from_arrays(design.data, f"{name}.float")
+        bench = Bench(
+            Receiver(title, scores, BitRule() if answers.ndim > 1 else None), answers, codebook, sent
+        )
         yield (
             name,
-            Bench(receiver, answers, design.data["codebook"], sent),
-            Link(design.data["codebook"], answers, receiver.decide),
-            Link(sent, answers, fixed_decider(design.kernels[name])),
+            bench,
+            Link(codebook, answers, bench.receiver.decide),
+            Link(sent, answers, bench.decider(design.kernels[name])),
         )

@@ -1,17 +1,18 @@
-"""A codec's receiver as a task for the quantiser. Its loss is dB of SNR at equal block error rate."""
+"""A codec's receiver as a task for the quantiser. Its loss is dB of SNR at equal error rate."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
+from fdgen.analyzer.codec.codebook import Codec
 from fdgen.analyzer.codec.conditions import Condition
 from fdgen.analyzer.codec.correlator import as_correlators, score_matrix, scorer
-from fdgen.analyzer.codec.link import Link, count_errors, deviation, draws, fixed_decider
-from fdgen.analyzer.codec.model import Codec
-from fdgen.analyzer.codec.trials import ROUND, Bench, CloseCalls, comparison
+from fdgen.analyzer.codec.link import Link, comparison, count_errors, deviation, draws
+from fdgen.analyzer.codec.trials import ROUND, Bench, CloseCalls
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.words import scale_for, to_words
@@ -23,7 +24,7 @@ from fdgen.analyzer.quantise.task import Task
 
 BLOCKS = 1 << 20
 TRAINING_SEED, HELD_OUT_SEED, VERIFY_SEED = 1, 2, 3
-_DESIGN_BLER = 2e-3
+_DESIGN_RATE = 2e-3
 _CALIBRATION = 1 << 13  # close calls, and as many ordinary blocks
 _TRAINING_BLOCKS = 1 << 18  # over all conditions, though each gets at least a round
 _LEAST_ERRORS = 20
@@ -32,25 +33,25 @@ _MOST_DOUBT = 0.8  # the share of the budget that the doubt in a count of errors
 
 
 def float_link(codec: Codec, number: int) -> Link:
-    return Link(codec.codebook, codec.messages[:, codec.decodes[number]], codec.receivers[number].decide)
+    return Link(codec.codebook, codec.answers(number), codec.receivers[number].decide)
 
 
 def design_snr(codec: Codec) -> float:
-    """The least whole dB at which the best receiver loses under two blocks in a thousand."""
+    """The least whole dB at which the best receiver loses under two blocks, or bits, in a thousand."""
     links = [float_link(codec, number) for number in range(len(codec.receivers))]
     for snr in range(-15, 30):
         counts = [
             count_errors(link, float(deviation(codec.power, snr)), 1 << 16, TRAINING_SEED, 200)
             for link in links
         ]
-        if any(errors < _DESIGN_BLER * sent for errors, sent in counts):
+        if any(errors < _DESIGN_RATE * sent for errors, sent in counts):
             break
     return float(snr)
 
 
 def bench_for(codec: Codec, number: int, sent: Array) -> Bench:
     """`sent` is the quantised transmitter's codebook, so the loss is that of the whole link."""
-    return Bench(codec.receivers[number], codec.messages[:, codec.decodes[number]], codec.codebook, sent)
+    return Bench(codec.receivers[number], codec.answers(number), codec.codebook, sent)
 
 
 def grid_scale(codec: Codec, conditions: Sequence[Condition]) -> float:
@@ -73,7 +74,7 @@ def require_errors(codec: Codec, snr_db: float) -> None:
     """The error rates that are reported are plain counts, so each receiver must make some errors."""
     for number, receiver in enumerate(codec.receivers):
         trial = bench_for(codec, number, codec.codebook).trial(Condition(snr_db), ROUND, TRAINING_SEED)
-        if (errors := BLOCKS * float(np.mean(trial.weights * trial.missed))) < _LEAST_ERRORS:
+        if (errors := BLOCKS * float(np.mean(trial.weights * (trial.missed > 0)))) < _LEAST_ERRORS:
             raise InputError(
                 f"receiver {receiver.name!r} loses only {errors:.0f} of {BLOCKS:,} blocks at "
                 f"{snr_db:g} dB, too few to measure a loss by; give a lower --snr-db"
@@ -86,7 +87,7 @@ def transmitter_keeps(codec: Codec, sent: Array, conditions: Sequence[Condition]
         bench = bench_for(codec, number, sent)
         for condition in (c for c in conditions if c.snr_db == conditions[-1].snr_db):
             trial = bench.trial(condition, ROUND, TRAINING_SEED)
-            measured = comparison(trial.sums(receiver.decide(trial.grids) != trial.answers))
+            measured = comparison(trial.sums(receiver.decide(trial.grids)))
             if measured.loss_db - measured.margin_db / 2 > budget:
                 return False
     return True
@@ -99,8 +100,12 @@ class ReceiverTasks:
         self, bench: Bench, conditions: Sequence[Condition], scale: float, budget: float, platform: Platform
     ) -> None:
         self.bench, self.conditions, self.scale, self.budget = bench, conditions, scale, budget
-        forms = flatten_as(bench.receiver.decider, ["message"], platform)
-        self.forms = tuple(form.scaled([scale], [1]) for form in forms)
+        self.platform = platform
+
+    @cached_property
+    def forms(self) -> tuple[RealGraph, ...]:
+        forms = flatten_as(self.bench.receiver.decider, ["message"], self.platform)
+        return tuple(form.scaled([self.scale], [1]) for form in forms)
 
     @cached_property
     def network(self) -> Task:
@@ -122,15 +127,16 @@ class ReceiverTasks:
             )
         return replace(self._task((graph,), calls), allowance=self.budget - loss)
 
-    def close_calls(self, score: Callable[[Array], Array]) -> list[CloseCalls]:
+    def close_calls(self, score: Callable[[Array], Array], reaches: Sequence[float] = ()) -> list[CloseCalls]:
         blocks = max(ROUND, _TRAINING_BLOCKS // len(self.conditions))
-        return [CloseCalls.of(self.bench.trial(c, blocks, TRAINING_SEED), score) for c in self.conditions]
+        trials = (self.bench.trial(condition, blocks, TRAINING_SEED) for condition in self.conditions)
+        return [CloseCalls.of(trial, score, reach) for trial, reach in zip(trials, reaches or repeat(0.0))]
 
     def _task(self, forms: tuple[RealGraph, ...], calls: list[CloseCalls]) -> Task:
         def training_loss(design: FixedGraph) -> float:
             # The worst of many noisy figures already errs on the safe side, so they need less of a margin.
             margins = 1.5 / np.sqrt(len(calls))
-            counts = (call.judge(fixed_decider(design)(call.trial.grids)) for call in calls)
+            counts = (call.judge(self.bench.decider(design)(call.trial.grids)) for call in calls)
             return max(c.loss_db + min(margins * c.margin_db, _MOST_DOUBT * self.budget) for c in counts)
 
         rng = np.random.default_rng(TRAINING_SEED)
@@ -144,7 +150,7 @@ class ReceiverTasks:
         """It stops at the first condition that fails, and so starts at the highest SNR, where most do."""
         worst = -np.inf
         for condition in reversed(self.conditions):
-            measured = self.bench.compare(fixed_decider(design), condition, self.budget, HELD_OUT_SEED)
+            measured = self.bench.compare(self.bench.decider(design), condition, self.budget, HELD_OUT_SEED)
             worst = max(worst, measured.loss_db + min(measured.margin_db, _MOST_DOUBT * self.budget))
             if worst > self.budget:
                 break

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fdgen.analyzer.arrays import Array, power, ratio_db
-from fdgen.analyzer.codec.model import Codec
+from fdgen.analyzer.codec.codebook import MAX_ROM, Codec
 from fdgen.analyzer.errors import UnreachableError
 from fdgen.analyzer.fixed.graph import WORD_MAX, FixedGraph
 from fdgen.analyzer.graph.build import Builder
@@ -20,7 +20,7 @@ from fdgen.analyzer.quantise.search import quantise
 from fdgen.analyzer.quantise.sensitivity import Calibration, Sensitivity
 from fdgen.analyzer.quantise.task import Task
 
-SURELY_ROM, MAX_ROM = 512, 1 << 15  # rows: up to the first, arithmetic is never cheaper
+SURELY_ROM = 512  # rows, up to which arithmetic is never cheaper
 _CALIBRATION_ROWS = 8192
 
 
@@ -28,7 +28,7 @@ def compiled_transmitter(codec: Codec) -> Graph:
     """The form that is usually the cheaper, for counting."""
     return (
         rom_graph(codec, codec.codebook)
-        if len(codec.messages) <= 8 * SURELY_ROM
+        if len(codec.messages) <= 8 * SURELY_ROM and not codec.is_sampled
         else tabulated_graph(codec, 1.0)
     )
 
@@ -36,13 +36,14 @@ def compiled_transmitter(codec: Codec) -> Graph:
 def rom_graph(codec: Codec, codebook: Array) -> Graph:
     b, inputs = Builder(), codec.transmitter.inputs
     with b.scope("codebook"):
-        strides = np.cumprod([1, *codec.counts[:0:-1]])[::-1]
-        address = b.take(b.matmul(b.stack(inputs), b.constant(strides[:, None])), 0)
+        strides = np.cumprod([1, *codec.radices[:0:-1]])[::-1]
+        words = b.concatenate([b.reshape(port, [-1]) for port in inputs])
+        address = b.take(b.matmul(words, b.constant(strides[:, None])), 0)
         return b.graph(inputs, [b.lookup(address, b.constant(codebook))])
 
 
 def tabulated_graph(codec: Codec, gain: float) -> Graph:
-    """Whatever depends on one message alone becomes a table of that message."""
+    """Whatever depends on one message alone becomes a table of that message. Bits are computed on."""
     graph, b = codec.transmitter, Builder()
     sources: dict[Node, frozenset[Node]] = {}
     for node in graph.nodes:
@@ -55,6 +56,8 @@ def tabulated_graph(codec: Codec, gain: float) -> Graph:
     bound = {}
     for node in (node for node in joined if len(sources[node]) == 1):
         (index,) = sources[node]
+        if index.shape:
+            continue
         with b.scope(node.layer):
             table = evaluate(Graph((index,), (node,)), np.arange(index.attrs["levels"]))[0]
             bound[node] = b.lookup(index, b.constant(table))
@@ -85,9 +88,9 @@ def quantise_transmitter(
     area: Callable[[FixedGraph], float],
 ) -> FixedGraph:
     rows, designs = len(codec.messages), []
-    if rows <= MAX_ROM:
+    if rows <= MAX_ROM and not codec.is_sampled:
         designs += _rom(codec, scale, sigma, budget, platform)
-    if rows > SURELY_ROM and len(codec.counts) > 1:
+    if (rows > SURELY_ROM or codec.is_sampled) and len(codec.radices) > 1:
         with suppress(UnreachableError):
             designs += _computed(codec, scale, sigma, budget, platform, area)
     if not designs:

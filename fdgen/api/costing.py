@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fdgen.analyzer.canceller.model import MAX_LINEAR_TAPS, Canceller, Layout
-from fdgen.analyzer.codec.model import TRANSMITTER, Codec, find_codec
+from fdgen.analyzer.codec.codebook import TRANSMITTER, Codec
+from fdgen.analyzer.codec.model import find_codec
 from fdgen.analyzer.cost.count import FOUR_MULTIPLIES, THREE_MULTIPLIES, Cost, Counts, count
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.files import Pathish, atomic_file

@@ -70,7 +70,15 @@ from fdgen.cli.common import (
 @click.option(
     "--snr-db",
     type=float,
-    help="For a codec: the budget holds from 6 dB below this SNR to 3 above.  [default: near a BLER of 1e-3]",
+    help="For a codec: the budget holds from 6 dB below this SNR to 3 above.  [default: near a BLER or BER of 1e-3]",
+)
+@click.option(
+    "--bitwise/--no-bitwise",
+    default=None,
+    help="For a codec: it carries bits, or one-hot messages.  [default: found by decoding]",
+)
+@click.option(
+    "--llr", is_flag=True, help="For a bit-wise codec: log-likelihood ratios out, in place of bits."
 )
 @channel_option
 @model_options

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
-from fdgen.analyzer.codec.model import MAX_CODEBOOK
+from fdgen.analyzer.codec.codebook import MAX_CODEBOOK
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.network import Network

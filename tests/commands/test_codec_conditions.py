@@ -12,7 +12,7 @@ from fdgen.analyzer.codec import measuring, task
 from fdgen.analyzer.codec.conditions import Condition
 from fdgen.analyzer.codec.link import Comparison
 from fdgen.analyzer.codec.model import find_codec
-from fdgen.analyzer.codec.sampling import Sampler
+from fdgen.analyzer.codec.sampling import MessageSampler
 from fdgen.analyzer.fixed.words import to_words
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.network import Network
@@ -136,7 +136,7 @@ def test_importance_sampling_gives_the_known_error_rate(bits, sigma):
     """Antipodal bits, at error rates down to 1e-7. The largest codebook is sampled a chunk at a time."""
     answers = np.arange(2**bits)
     codebook = 2.0 * (answers[:, None] >> np.arange(bits) & 1) - 1
-    sampler = Sampler(codebook, answers, lambda grids: grids @ codebook.T, sigma)
+    sampler = MessageSampler(codebook, answers, lambda grids: grids @ codebook.T, sigma)
     rows, noise, weights = map(np.concatenate, zip(*sampler.draws(1 << 13, 0)))
     errors = (noise * codebook[rows] < -1).any(axis=1)
     assert np.mean(weights * errors) == pytest.approx(1 - norm.cdf(1 / sigma) ** bits, rel=0.12)
