@@ -200,7 +200,7 @@ class Settings:
         ):  # fewer products mean a shorter interval, or fewer multipliers; then narrow words
             return len(Workload(graph, True)) + float(np.log2(graph.ranges[1] + 1).mean()) / 16
         if self.target == "cpu":
-            return sum(len(step.terms) * step.width for step in Program(graph).steps)
+            return Program(graph).work
         one_lane = replace(self, samples_per_clock=1, sample_rate=None, max_dsps=self.max_dsps // self.lanes)
         total = estimate(sum(features(one_lane.hardware(graph)).values(), Counter()), self.device)
         return total.asic_gates if self.target == "asic" else total.luts + _REGISTER_AREA * total.flip_flops

@@ -166,3 +166,32 @@ def _feedback(rng, low, high, gated):
         "gate", np.array([(first, 0, 0), (first + 1, 0, 1)]), Requant(*np.array([[5], [8], [-1024], [1023]]))
     )
     return [_table(rng, low, high, width, extra), square]
+
+
+def byte_graph(seed):
+    """Two sums of bytes at the limits of 16 bits, then a long one. Every third seed passes a limit."""
+    rng = np.random.default_rng(seed)
+    low, high, ops = np.full(3, -32768), np.full(3, 32767), []
+    for width in rng.choice([3, 6, 8, 17], 2):
+        signals = rng.integers(0, len(low), 24)
+        drops = np.maximum(np.frexp(np.maximum(-low - 1, high))[1][signals] - 7, 0) + (rng.random(24) < 0.2)
+        operands = np.unique(np.column_stack([signals, rng.choice([0, 0, 1, 2, 45], 24), drops]), axis=0)
+        operands = np.unique([*operands, (0, 3, 8), (1, 3, 8)], axis=0)
+        weights = rng.integers(-5, 6, (width, len(operands)))
+        weights[:, operands[:, 1] == 3] = rng.choice([-64, 64], (width, 1))
+        weights[0, operands[:, 1] == 3] = 64, 64 + (seed % 6 == 2)
+        least, greatest = Dot("", operands, weights, None).sum_bounds(*operand_ranges(operands, low, high))
+        bias = np.where(rng.random(width) < 0.5, 32767 - greatest + 9000 * (seed % 6 == 5), -32767 - least)
+        shift = rng.integers(0, 9, width)
+        top = rng.integers(16000, 32768, width) >> shift
+        ops.append(
+            Dot("bytes", operands, weights, Requant(bias, shift, rng.choice([0, -1], width) * top, top))
+        )
+        low, high = np.append(low, ops[-1].requant.low), np.append(high, top)
+    taps = [(signal, delay, 0) for signal in (0, 1) for delay in range(rng.choice([7, 13, 37]))]
+    operands = np.array([*taps, *((signal, 0, 0) for signal in range(2, len(low)))])
+    weights = rng.integers(-500, 500, (rng.integers(1, 8), len(operands)))
+    sums = Dot("", operands, weights, None).sum_bounds(*operand_ranges(operands, low, high))
+    ops.append(Dot("long", operands, weights, _requant(rng, *sums)))
+    made = range(3, len(low) + len(weights))
+    return FixedGraph((Port("in", (0, 1, 2)),), tuple(ops), (Port("out", tuple(made)),))

@@ -6,7 +6,7 @@ from fdgen.analyzer.fixed import adaptation
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import HEADER_WORDS
 from fdgen.codegen.c.memory import LINE, LOOP_LANES
-from fdgen.codegen.c.program import Program
+from fdgen.codegen.c.program import LONG_SUM, Program
 from fdgen.codegen.interface import Interface
 from fdgen.codegen.text import render
 
@@ -46,6 +46,7 @@ def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
         "paths": PATHS,
         "line": LINE,
         "image_header": HEADER_WORDS,
+        "long_sum": LONG_SUM,
         "loop_lanes": LOOP_LANES,
         "has_delay": has_delay(interface),
         "is_canceller": is_canceller(interface),

@@ -10,6 +10,7 @@ from fdgen.analyzer.fixed.graph import WIDE_SHIFT, Argmax, Dot, FixedGraph, Prod
 from fdgen.analyzer.fixed.image import addresses, sections
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL, Port
 from fdgen.analyzer.quantise.targets import REGISTER_INDEX_BITS
+from fdgen.codegen.c.byte_rows import LIFT, Pack, byte_ops, packed, room
 from fdgen.codegen.c.memory import LOOP_LANES, Memory, Place, pairs
 from fdgen.codegen.c.shifts import without_drops
 
@@ -18,7 +19,8 @@ SMALL_TABLE = 1 << REGISTER_INDEX_BITS
 _BLOCKS = (256, 128, 64)  # samples per pass: the most whose work area fits the first-level cache
 _CACHE_WORDS = 12 * 1024
 _UNROLLED_TERMS = 128
-_COLUMNS = ("bias", "shift", "low", "high", "table", "fraction", "out")
+LONG_SUM = 6  # terms, from which the portable path gains by padding them to a window
+_COLUMNS = ("bias", "lifted_bias", "shift", "low", "high", "table", "fraction", "out")
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Step:
     terms: list[Place]
     weights: list[list[int]] = field(default_factory=list)  # per term: a pair for each channel
     channels: dict[str, list[int]] = field(default_factory=dict)
+    byte_weights: list[list[int]] = field(default_factory=list)  # in their place: each pair, twice
+    packs: list[Pack] = field(default_factory=list)
     curve: str = "NO_TABLE"
     loadable: dict[int, int] = field(default_factory=dict)  # image address -> place in `weights`, flattened
     loadable_biases: dict[int, int] = field(default_factory=dict)  # image address -> channel
@@ -52,13 +56,14 @@ class Move:
 
 class Program:
     def __init__(self, graph: FixedGraph) -> None:
-        self.graph = graph = without_drops(graph)
+        self.graph = graph = without_drops(graph, byte_ops(graph))
         options = (Memory(graph, block) for block in _BLOCKS)
         self.memory = next(m for m in options if m.size <= _CACHE_WORDS or m.block == _BLOCKS[-1])
         self.tables: list[tuple[str, list[int]]] = []
         self._table_starts: dict[tuple[int, ...], int] = {}
         self._table_size = 0
         self._addresses, self.sections = addresses(graph), sections(graph)
+        self._byte_ops = byte_ops(graph)
         before, inside, after = graph.phases
         self.before, self.after = (
             [s for i in phase for s in self._steps(i, False)] for phase in (before, after)
@@ -69,10 +74,19 @@ class Program:
             for step in self._steps(index, True)
         ]
         self.steps = [*self.before, *self.inside, *self.after]
-        for previous, step in zip(self.steps, self.steps[1:]):
-            step.first_term = previous.first_term + len(previous.terms)
-            step.first_weight = previous.first_weight + sum(map(len, previous.weights))
-            step.first_channel = previous.first_channel + previous.width
+        terms = weights = byte_weights = channels = 0
+        self.packs: list[Pack] = []
+        for step in self.steps:
+            step.first_term, step.first_channel = terms, channels
+            step.first_weight = byte_weights if step.byte_weights else weights
+            if step.packs:
+                step.first_weight, step.first_channel = len(self.packs), len(step.packs)
+            terms, channels = terms + len(step.terms), channels + step.width
+            weights += sum(map(len, step.weights))
+            byte_weights += sum(map(len, step.byte_weights))
+            self.packs += step.packs
+        ends = (pack.to + room(pack, self.memory) - self.memory.size for pack in self.packs)
+        self.byte_words = max(ends, default=0)  # the portable path takes twice as many
         rows, looped = self.memory.rows, self.memory.looped
         self.loads, self.stores = self._moves(graph.inputs), self._moves(graph.outputs)
         self.unloops = [
@@ -83,6 +97,18 @@ class Program:
     def has_short_loop(self) -> bool:
         """Whether the feedback loop is worth unrolling, which turns its offsets into constants."""
         return sum(len(step.terms) for step in self.inside) <= _UNROLLED_TERMS
+
+    @property
+    def has_long_sums(self) -> bool:
+        return any(step.kind.startswith("DOT") and len(step.terms) >= LONG_SUM for step in self.steps)
+
+    @property
+    def work(self) -> float:
+        """Multiply-adds of pairs for each sample; one of bytes counts as half."""
+        return sum(len(step.terms) * step.width / (2 if step.byte_weights else 1) for step in self.steps)
+
+    def widths(self, kind: str) -> list[int]:
+        return sorted({step.width for step in self.steps if step.kind == f"{kind}{step.width}"})
 
     @property
     def weight_count(self) -> int:
@@ -120,7 +146,8 @@ class Program:
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in _COLUMNS if self.tables or name not in ("table", "fraction")]
+        needed = {"table": self.tables, "fraction": self.tables, "lifted_bias": self.packs}
+        return [name for name in _COLUMNS if needed.get(name, True)]
 
     def _moves(self, ports: Sequence[Port]) -> list[Move]:
         moves = []
@@ -146,6 +173,11 @@ class Program:
             else 2
         )
         steps = []
+        if in_bytes := index in self._byte_ops:
+            assert isinstance(op, Dot)
+            packs, offsets = packed(op, self.memory)
+            operands = [Place(offset) for offset in offsets.tolist()]
+            steps.append(Step("PACK", op.layer, 0, [], channels={name: [] for name in _COLUMNS}, packs=packs))
         for start in range(0, op.width, size):
             count = min(size, op.width - start)
             width = size if in_loop else count + count % 2
@@ -176,7 +208,7 @@ class Program:
             if in_loop and step.curve == "SMALL_TABLE" and len(set(step.channels["table"])) == 1:
                 step.curve = "COMMON_TABLE"
             step.kind = f"LOOP_{step.kind}" if in_loop else step.kind
-            steps.append(_widened(step) if is_wide(op) else step)
+            steps.append(_widened(step) if is_wide(op) else _narrowed(step) if in_bytes else step)
         return steps
 
     def _add_tables(self, op: Dot, channels: Array, step: Step) -> None:
@@ -218,6 +250,20 @@ def _widened(step: Step) -> Step:
         channels=channels,
         loadable={address: 2 * place - place % 2 for address, place in step.loadable.items()},
         loadable_biases={address: 2 * lane + 1 for address, lane in step.loadable_biases.items()},
+    )
+
+
+def _narrowed(step: Step) -> Step:
+    """On bytes, a pair of operands takes one word."""
+    weights = np.reshape(step.weights, (-1, step.width, 2))
+    lifted = step.channels["bias"] - LIFT * weights.sum(axis=(0, 2))
+    return replace(
+        step,
+        kind=f"BYTES{step.width}",
+        terms=[Place(term.offset // 2, 1) for term in step.terms],
+        weights=[],
+        byte_weights=np.tile(weights, 2).reshape(len(weights), -1).tolist(),
+        channels=step.channels | {"lifted_bias": lifted.astype(np.int16).tolist()},
     )
 
 
