@@ -48,6 +48,8 @@ class Target(ABC):
         0.0  # each bit of a factor in a product of signals; 0 if multipliers have one size
     )
 
+    byte_weight_saving: float = 0.0  # each weight of a sum that is done in bytes
+
     complex_multiplies: tuple[int, ...]  # the numbers of real products in a complex one that are worth trying
     spares_multipliers: bool = False  # steps are powers of two, so that a plain sum needs only shifts
     signed_digit_weights: bool = False  # a weight may have digits below one, which drop bits of its operand
@@ -75,9 +77,10 @@ class Target(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessorLanes(Target):
-    """16-bit vector lanes. Narrow words save nothing; fewer multiply-adds and tables that fit a register do."""
+    """16-bit vector lanes. Fewer multiply-adds, sums of bytes and tables that fit a register save time."""
 
     range_bit_area: float = 0.01  # only breaks ties
+    byte_weight_saving: float = _MULTIPLY_ADD_AREA / 2
     complex_multiplies: tuple[int, ...] = (4,)  # a lane does two of the four at once
     uniform_loops: bool = True  # there the lanes are channels, not samples
     prunes_single_weights: bool = False
