@@ -10,6 +10,7 @@ from fdgen.analyzer.fixed.graph import SUM_MAX, WORD_MAX, Dot
 from fdgen.analyzer.fixed.wiring import SIGNAL
 from fdgen.analyzer.quantise.alignment import align_steps
 from fdgen.analyzer.quantise.allocation import is_uniform
+from fdgen.analyzer.quantise.byte_sums import byte_sum
 from fdgen.analyzer.quantise.draft import Draft
 from fdgen.analyzer.quantise.formats import DoesNotFit, balanced_step, bit_lengths, unclamped
 from fdgen.analyzer.quantise.loadable import Demand, load_weights, loadable_dot
@@ -103,7 +104,8 @@ def _constant_sum(
     margin: float,
 ) -> Dot:
     """The rounded terms, the exact ones and the bias. Without a table, the fit also settles the result's step."""
-    fitted, kept = fit_sum(request, draft.platform, margin), _per_count(draft, stage)[:, exact]
+    in_bytes = None if index in draft.graph.phases[1] else byte_sum(request, stage.bias, draft.platform)
+    fitted, kept = in_bytes or fit_sum(request, draft.platform, margin), _per_count(draft, stage)[:, exact]
     unit, drops = fitted.unit[:, None], exact_drops(kept, fitted.unit)
     exact_operands = with_drops(draft.builder.operands(stage.operands[exact]), drops)
     operands = np.concatenate([fitted.operands, exact_operands])
