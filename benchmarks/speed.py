@@ -1,10 +1,14 @@
-"""Samples a second on one core: the C kernels beside tf.function, hls4ml and alkaid, and cold start-up.
+"""Samples a second on one core: the C kernels beside float runtimes and bit-true peers, and cold start-up.
 
-python benchmarks/speed.py [main] [families]
+python benchmarks/speed.py [PART or MODEL ...]
+
+A part is `main` (ffnn18.h5 beside ONNX Runtime and TensorFlow), `peers` (hls4ml, alkaid and cold start-up) or
+`families`; all three run by default. A model is a spec such as cvnn:7, or a canceller's file for the paper's capture.
 """
 
 import contextlib
 import io
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from common import CAPTURE, FFNN18, SHARED, best_seconds, row, start_table, trained, use_one_core, verdict
+from kernel_rates import SAMPLES, Built
 from peer_runtimes import dense_layers, onnx_rate, tensorflow_rate
 
 import fdgen
@@ -23,9 +28,7 @@ from fdgen.analyzer.canceller.task import Brief
 from fdgen.analyzer.fixed.graph import stack_ports
 from fdgen.analyzer.fixed.words import to_words
 from fdgen.analyzer.quantise.platform import Platform
-from fdgen.codegen.folder import read_folder
 
-SAMPLES = 1 << 18
 FAMILIES = [
     "linear",
     "poly:5",
@@ -42,53 +45,6 @@ FAMILIES = [
     "rnn:20:stateful",
     "rnn:16-16-16:stateful",
 ]
-DRIVER = """
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-#include "k.h"
-static k_state state;
-static int16_t tx[2 * SAMPLES], rx[2 * SAMPLES], out[2 * SAMPLES];
-int main(int argc, char **argv) {
-    size_t call = (size_t)atoi(argv[2]);
-    double best = 1e9, spent = 0;
-    if (argc < 3 || fread(tx, 4, SAMPLES, stdin) + fread(rx, 4, SAMPLES, stdin) != 2 * SAMPLES) return 1;
-    k_init(&state);
-    if (!k_select(&state, (k_path)atoi(argv[1]))) return puts("nan"), 0;
-    while (spent < 0.4) {
-        struct timespec a, b;
-        clock_gettime(CLOCK_MONOTONIC, &a);
-        for (size_t n = 0; n < SAMPLES; n += call) k_process(&state, tx + 2 * n, rx + 2 * n, out + 2 * n, call);
-        clock_gettime(CLOCK_MONOTONIC, &b);
-        double took = (double)(b.tv_sec - a.tv_sec) + 1e-9 * (double)(b.tv_nsec - a.tv_nsec);
-        spent += took;
-        if (took < best) best = took;
-    }
-    printf("%f\\n", SAMPLES / best / 1e6);
-    return 0;
-}
-"""
-PATHS = {"portable": 0, "neon": 1, "avx2": 2, "avx512": 3}
-
-
-class Built:
-    """A model's C kernel, compiled with -O2 and no other flag."""
-
-    def __init__(self, model, folder):
-        self.folder, self.result = folder, fdgen.generate(model, CAPTURE, folder, name="k", target="cpu")
-        self.streams = [np.resize(x, (SAMPLES, 2)) for x in read_folder(folder).stimulus("k")]
-        (folder / "driver.c").write_text(DRIVER)
-        subprocess.run(
-            ["cc", "-O2", f"-DSAMPLES={SAMPLES}", "driver.c", "k.c", "-o", "driver"], cwd=folder, check=True
-        )
-
-    def rate(self, path=None, call=SAMPLES):
-        if path is None:
-            return float(np.nanmax([self.rate(name, call) for name in ("neon", "avx2", "avx512")]))
-        data = b"".join(x.tobytes() for x in self.streams)
-        return float(
-            subprocess.check_output([self.folder / "driver", str(PATHS[path]), str(call)], input=data)
-        )
 
 
 def keras_rate(path):
@@ -162,33 +118,50 @@ def cold_seconds(*commands):
 
 
 def main(scratch):
-    built = Built(FFNN18, scratch / "main")
-    kernel, tensorflow, fastest = fdgen.Kernel(built.folder), keras_rate(FFNN18), built.rate()
-    python = SAMPLES / best_seconds(lambda: kernel.process(*built.streams)) / 1e6
-    hls4ml, hls4ml_seconds = hls4ml_figures(scratch / "hls4ml")
-    start_table("ffnn18.h5", "MS/s", "target")
-    row(
-        "fdgen C, fastest path",
-        fastest,
-        f"{fastest / tensorflow:.1f}x tf.function; 6x {verdict(fastest >= 6 * tensorflow)}",
+    built, layers = Built(FFNN18, scratch / "main"), dense_layers(fdgen.load(FFNN18).graph)
+    kernel, fastest, avx2, onnx = (
+        fdgen.Kernel(built.folder),
+        built.rate(),
+        built.rate("avx2"),
+        onnx_rate(layers),
     )
+    python = SAMPLES / best_seconds(lambda: kernel.process(*built.streams)) / 1e6
+
+    def against_onnx(label, rate, target):
+        row(label, rate, f"{rate / onnx:.2f}x ONNX Runtime; {target}x {verdict(rate >= target * onnx)}")
+
+    start_table("ffnn18.h5", "MS/s", "target")
+    for compiler in filter(shutil.which, ("cc", "clang")):
+        against_onnx(f"fdgen C, {kernel.path}, {compiler}", built.rate(compiler=compiler), 6)
+        against_onnx(f"fdgen C, portable, {compiler}", built.rate("portable", compiler=compiler), 0.75)
     row("fdgen C, in calls of 64 samples", built.rate(call=64), "")
-    row("fdgen C, AVX2", avx2 := built.rate("avx2"), f"20 MS/s {verdict(avx2 > 20)}")
-    row("fdgen C, portable", built.rate("portable"), "")
     row(
         "fdgen.Kernel from Python",
         python,
         f"{python / fastest:.0%} of C; 80% {verdict(python >= 0.8 * fastest)}",
     )
-    row("Keras tf.function, network alone, float", tensorflow, "")
-    onnx = onnx_rate(dense_layers(fdgen.load(FFNN18).graph))
-    row(
-        "ONNX Runtime, network alone, float",
-        onnx,
-        f"fdgen {fastest / onnx:.1f}x; 2x {verdict(fastest >= 2 * onnx)}",
+    for label, rate in (
+        ("ONNX Runtime", onnx),
+        ("ONNX Runtime, rewritten with the batch last", onnx_rate(layers, batch_last=True)),
+        ("TensorFlow, the better of XLA and none", keras_rate(FFNN18)),
+    ):
+        row(f"{label}; network alone, float", rate, f"fdgen {fastest / rate:.1f}x")
+    print(
+        f"\nThe kernel loses {built.result.loss_db:.3f} dB and has {built.weights} weights, with the linear filter."
     )
-    row("alkaid, bit-true", f"{alkaid_rate():.2f}", "")
-    row("hls4ml, network alone, bit-true", f"{hls4ml:.3f}", "")
+    print(f"The peers have {sum(np.count_nonzero(layer[0]) for layer in layers)}, without it.")
+    if np.isfinite(avx2):
+        alone, with_adds = built.shares_of_peak(avx2)
+        print(
+            f"On AVX2 it multiplies at {alone:.0%} of the core's peak, and {with_adds:.0%} of its peak with adds."
+        )
+
+
+def peers(scratch):
+    hls4ml, hls4ml_seconds = hls4ml_figures(scratch / "hls4ml")
+    start_table("ffnn18.h5, bit-true", "MS/s")
+    row("alkaid", f"{alkaid_rate():.2f}")
+    row("hls4ml, network alone", f"{hls4ml:.3f}")
     generate = ["generate", FFNN18, "--capture", CAPTURE, "--target", "cpu", "-o", scratch / "cold"]
     cost, job = (
         cold_seconds(["cost", FFNN18]),
@@ -200,19 +173,21 @@ def main(scratch):
     row("hls4ml convert and compile, imports not counted", hls4ml_seconds, "")
 
 
-def families(scratch):
+def models(scratch, names):
     start_table(
         "model",
         "loss, dB",
+        "weights",
         "C, MS/s",
         "64-sample calls",
-        "AVX2",
-        "tf.function",
+        "portable",
+        "TensorFlow",
         "ratio",
         "4x, and 20 MS/s unless windowed",
     )
-    for number, spec in enumerate(FAMILIES):
-        model = SHARED / "models/cancellers/rnn20.keras" if spec == "rnn:20" else trained(spec)
+    for number, spec in enumerate(names):
+        files = {"rnn:20": SHARED / "models/cancellers/rnn20.keras"}
+        model = Path(spec) if Path(spec).is_file() else files.get(spec) or trained(spec)
         built = Built(model, scratch / str(number))
         rate, peer = (
             built.rate(),
@@ -222,9 +197,10 @@ def families(scratch):
         row(
             spec,
             f"{built.result.loss_db:.3f}",
+            int(built.weights),
             rate,
             built.rate(call=64),
-            built.rate("avx2"),
+            built.rate("portable"),
             f"{peer:.2f}",
             rate / peer,
             verdict(is_met),
@@ -234,5 +210,11 @@ def families(scratch):
 if __name__ == "__main__":
     use_one_core()
     with tempfile.TemporaryDirectory() as directory:
-        for part in sys.argv[1:] or ["main", "families"]:
-            {"main": main, "families": families}[part](Path(directory))
+        asked, parts = sys.argv[1:] or ["main", "peers", "families"], {"main": main, "peers": peers}
+        for part in filter(None, map(parts.get, asked)):
+            part(Path(directory))
+        names = [
+            m for word in asked if word not in parts for m in (FAMILIES if word == "families" else [word])
+        ]
+        if names:
+            models(Path(directory), names)
