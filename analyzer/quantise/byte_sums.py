@@ -19,6 +19,9 @@ BYTE_MAX = 127
 _MOST_SHIFT = 7  # leaves a result nine bits, and keeps the half step that rounds it small
 _SLACK = 256  # counts of the sum, for that half step and for the mean of what the operands drop
 _PACKING_WEIGHTS = 16  # empirical: making a signal into bytes takes as long as is saved on so many weights
+_MOST_SAVED = (
+    128  # for each row; so a search that misses its budget leaves bytes before it gives up on finer words
+)
 _TRIES = 6  # to round, each on a coarser grid for the rows that overflowed
 _COARSER = 1.01
 
@@ -29,6 +32,7 @@ def byte_sum(request: Request, bias: Array, platform: Platform) -> Sum | None:
     saved = platform.target.byte_weight_saving * (
         np.count_nonzero(fit.start) - _PACKING_WEIGHTS * len(signals)
     )
+    saved = min(saved, _MOST_SAVED * len(fit.start))
     if saved <= 0 or request.pinned.any() or platform.dictates_widths:
         return None
     drop = max(int(bit_lengths(np.maximum(-request.low - 1, request.high)).max()) - 7, 0)

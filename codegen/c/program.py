@@ -100,7 +100,9 @@ class Program:
 
     @property
     def has_long_sums(self) -> bool:
-        return any(step.kind.startswith("DOT") and len(step.terms) >= LONG_SUM for step in self.steps)
+        return any(
+            step.kind.startswith(("DOT", "WIDE")) and len(step.terms) >= LONG_SUM for step in self.steps
+        )
 
     @property
     def work(self) -> float:

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from folders import write_kernel
-from random_graphs import random_graph, random_inputs
+from random_graphs import byte_graph, random_graph, random_inputs
 from windows_compilers import compile_as
 
 MINGW = "x86_64-w64-mingw32-gcc"
@@ -19,10 +19,10 @@ def wine(tmp_path_factory, needs):
     subprocess.run(["wineserver", "--kill"], env=environment)  # this prefix's alone
 
 
-@pytest.mark.parametrize("seed", [0, 5])
+@pytest.mark.parametrize("graph", [random_graph(0), byte_graph(0)])
 @pytest.mark.parametrize("compiler", ["mingw -O0", "mingw -O2", "clang-cl -O2", "msvc-2017 -O2"])
-def test_avx2_is_bit_exact(compiler, seed, tmp_path, wine):
-    graph, (name, level) = random_graph(seed), compiler.split()
+def test_avx2_is_bit_exact(compiler, graph, tmp_path, wine):
+    name, level = compiler.split()
     write_kernel(tmp_path, graph, random_inputs(graph, 300))
     if name == "mingw":
         subprocess.run([MINGW, level, "-Wall", "-Werror", "-c", "k.c"], cwd=tmp_path, check=True)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from folders import assert_bit_exact, write_kernel
-from random_graphs import byte_graph, random_inputs
+from random_graphs import byte_graph, made_loadable, random_inputs
 
-from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Requant
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Requant, is_wide
 from fdgen.analyzer.fixed.wiring import Port
 from fdgen.analyzer.quantise.byte_sums import byte_sum
 from fdgen.analyzer.quantise.platform import Platform
@@ -27,8 +27,7 @@ def test_a_sum_past_a_limit_is_left_in_words(seed):
     ("seed", "family", "compiler", "flags"),
     [
         (0, "c", "gcc", SANITISED),
-        (1, "c", "g++", "-x c++ -O2"),
-        (3, "c", "clang", "-Werror -O2"),
+        (1, "c", "clang++", "-x c++ -std=c++17 -Werror -O2"),
         (4, "armv7", "gcc", ""),
         (6, "neon", "gcc", ""),
     ],
@@ -40,6 +39,13 @@ def test_every_path_is_bit_exact(seed, family, compiler, flags, tmp_path, monkey
     inputs = random_inputs(graph, 600)
     inputs[0][:300] = np.random.default_rng(seed).choice([-32768, 32767], (300, 3))
     assert_bit_exact(tmp_path, write_kernel(tmp_path, graph, inputs, target="cpu"), family)
+
+
+def test_a_long_wide_sum_is_bit_exact(tmp_path, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-O2 -DK_PORTABLE_ONLY")
+    graph = made_loadable(byte_graph(0), 0)
+    assert is_wide(graph.ops[-1])
+    assert_bit_exact(tmp_path, write_kernel(tmp_path, graph, random_inputs(graph, 600), target="cpu"), "c")
 
 
 def filter_bank(stiffness):
