@@ -29,10 +29,8 @@ _COARSER = 1.01
 def byte_sum(request: Request, bias: Array, platform: Platform) -> Sum | None:
     """None unless it pays. `bias` is in real units."""
     fit, signals = request.regression, np.unique(request.operands[:, SIGNAL])
-    saved = platform.target.byte_weight_saving * (
-        np.count_nonzero(fit.start) - _PACKING_WEIGHTS * len(signals)
-    )
-    saved = min(saved, _MOST_SAVED * len(fit.start))
+    weights_saved = int(np.count_nonzero(fit.start)) - _PACKING_WEIGHTS * len(signals)
+    saved = min(platform.target.byte_weight_saving * weights_saved, _MOST_SAVED * len(fit.start))
     if saved <= 0 or request.pinned.any() or platform.dictates_widths:
         return None
     drop = max(int(bit_lengths(np.maximum(-request.low - 1, request.high)).max()) - 7, 0)
