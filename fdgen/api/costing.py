@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fdgen.analyzer.canceller.fitting.guesses import USUAL_SETS
 from fdgen.analyzer.canceller.model import MAX_LINEAR_TAPS, Canceller, Layout
 from fdgen.analyzer.codec.codebook import TRANSMITTER, Codec
 from fdgen.analyzer.codec.model import find_codec
@@ -121,8 +122,12 @@ def _with_filter(model: Model, taps: int) -> Graph:
         raise InputError(f"{model.name} is a whole canceller already; leave out --linear-taps")
     if not 0 <= taps <= MAX_LINEAR_TAPS:
         raise InputError(f"--linear-taps must be from 0 to {MAX_LINEAR_TAPS}, not {taps}")
-    layout = Layout("complex" if model.graph.inputs[0].is_complex else "blocks")
-    return Canceller(one_step(model.graph), layout, np.zeros(taps, complex) if taps else None).graph
+    network = one_step(model.graph)
+    plain = Layout("complex" if network.inputs[0].is_complex else "blocks")
+    # An odd number of values holds envelope features too. Which they are has no bearing on the paper's count.
+    usual = (Layout(plain.parts, features=names) for names in USUAL_SETS)
+    layout = next((one for one in usual if one.fits(network)), plain)
+    return Canceller(network, layout, np.zeros(taps, complex) if taps else None).graph
 
 
 def _devices(codec: Codec, product: Counts) -> dict[str, dict[str, Any]]:

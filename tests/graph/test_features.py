@@ -180,6 +180,13 @@ def test_features_are_free_by_the_papers_rule(opendpd):
     assert (cost.paper.flops, cost.executed.multiplications, cost.executed.activations) == (0, 4, 3)
 
 
+def test_an_odd_number_of_inputs_is_costed_with_a_filter():
+    b = Builder("dense")
+    x = b.input("x", [3 * TAPS])
+    model = as_model(b.graph([x], [b.dense(x, np.ones((3 * TAPS, 2)))]))
+    assert fdgen.cost(model, linear_taps=TAPS).multiplications == 2 * 3 * TAPS + 3 * TAPS
+
+
 def test_a_model_file_keeps_its_features(capture, radio, tmp_path):
     means, deviations = (0.3, -0.2, 2.0), (0.5, 0.8, 3.0)
     network = trained(capture, tapped((columns(capture.tx, "q,i,abs2.5") - means) / deviations))
