@@ -9,7 +9,10 @@ CONSTANTS = {"LAYOUT": "layout_checksum", "COUNT": "coefficient_count"}  # the n
 
 
 def lite_ports(index_bits: int) -> list[Port]:
-    address_bits = index_bits + 2
+    return lite_slave("cfg", index_bits + 2)
+
+
+def lite_slave(bus: str, address_bits: int) -> list[Port]:
     channels = {
         "aw": {"addr": address_bits},
         "w": {"data": 32, "strb": 4},
@@ -20,8 +23,8 @@ def lite_ports(index_bits: int) -> list[Port]:
     ports = []
     for channel, fields in channels.items():
         inward = channel not in ("b", "r")
-        ports += [Port(net(f"cfg_{channel}{name}", bits), inward) for name, bits in fields.items()]
-        ports += [Port(net(f"cfg_{channel}valid"), inward), Port(net(f"cfg_{channel}ready"), not inward)]
+        ports += [Port(net(f"{bus}_{channel}{name}", bits), inward) for name, bits in fields.items()]
+        ports += [Port(net(f"{bus}_{channel}valid"), inward), Port(net(f"{bus}_{channel}ready"), not inward)]
     return ports
 
 
@@ -54,7 +57,7 @@ class LitePort:
             Wire(self.is_writing, ready & cfg["wstrb"].equals(0b1111) & ~RESET),
             Wire(cfg["awready"], ready),
             Wire(cfg["wready"], ready),
-            Wire(cfg["bvalid"], answered),
+            Wire(cfg["bvalid"], answered & ~RESET),
             Wire(cfg["bresp"], widened(refused, 2, shift=1)),
         ]
         return Block([note], [*handshake, *cells])
@@ -65,7 +68,7 @@ class LitePort:
             Wire(self.read_index, cfg["araddr"].part(2, self.read_index.width)),
             Register(answered, (answered & ~cfg["rready"]) | (~answered & cfg["arvalid"]), ALWAYS, RESET),
             Wire(cfg["arready"], ~answered & ~RESET),
-            Wire(cfg["rvalid"], answered),
+            Wire(cfg["rvalid"], answered & ~RESET),
             Wire(cfg["rresp"], literal(0, 2)),
         ]
         note = "AXI4-Lite reads. Any other address reads as zero."
