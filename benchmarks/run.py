@@ -12,6 +12,7 @@ SCRIPTS = (
     "folding",
     "estimates",
     "clock",
+    "core",
     "commands",
     "training",
     "explore",

@@ -19,7 +19,8 @@ from fdgen.codegen.digests import code_digest, digest, settings_digest
 from fdgen.codegen.text import checked_name
 
 MANIFEST, DATA = "fdgen.json", "data.npz"
-_FIXED_CODE = (".h", "_tb.c", "_tb.cpp", "_tb.v", "_tb.vhd")  # running headers and benches shows no edit
+# Running a bench does not show every edit to these.
+_FIXED_CODE = (".h", "_tb.c", "_tb.cpp", "_tb.v", "_tb.vhd", "_axi.v", "_driver.c")
 
 
 def image_name(kernel: str) -> str:

@@ -66,3 +66,8 @@ class Interface:
     @property
     def streams(self) -> tuple[Stream, ...]:
         return self.inputs + self.outputs
+
+    @property
+    def is_canceller(self) -> bool:
+        shapes = [[(stream.name, stream.words) for stream in side] for side in (self.inputs, self.outputs)]
+        return shapes == [[("tx", 2), ("rx", 2)], [("residual", 2)]]

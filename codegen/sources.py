@@ -9,6 +9,7 @@ from fdgen.analyzer.fixed import adaptation
 from fdgen.analyzer.fixed.image import to_bytes
 from fdgen.analyzer.tasks.design import Design
 from fdgen.codegen.c.emit import emit_c
+from fdgen.codegen.core.emit import core_of, emit_core
 from fdgen.codegen.folder import image_name
 from fdgen.codegen.gnuradio import emit_gnuradio
 from fdgen.codegen.hardware.devices import DEVICES
@@ -41,10 +42,10 @@ def emit_sources(design: Design, settings: Settings, notes: Mapping[str, tuple[s
         circuit = settings.hardware(graph, interface)
         hardware[name] = summary(circuit, settings.device)
         files |= emit_c(interface, graph) | emit_gnuradio(interface, graph, design.image_format)
-        files |= emit_hls(
-            circuit, dialect, settings.clock_for(circuit.pipeline), DEVICES[settings.device].part
-        )
+        clock, part = settings.clock_for(circuit.pipeline), DEVICES[settings.device].part
+        files |= emit_hls(circuit, dialect, clock, part)
         files |= emit_verilog(circuit) | emit_vhdl(circuit)
+        files |= emit_core(core_of(circuit, design), clock, part, design.image_format)
         if interface.registers:
             files |= {
                 f"{name}_registers.h": render("c/registers", io=interface),

@@ -128,7 +128,9 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "comment": comment,
         "commented": commented,
+        "connected": lambda name: f".{name}({name})",
         "laid_out": laid_out,
+        "rows": rows,
         "wrapped": wrapped,
         "prefixed": lambda text, prefix: prefix + text,
     }

@@ -24,10 +24,11 @@ from fdgen.codegen.folder import read_image, read_manifest
 from fdgen.codegen.settings import Settings
 from fdgen.codegen.vectors import Vectors, make_vectors
 
-FAMILIES = ("c", "neon", "armv7", "hls", "verilog", "vhdl")
+FAMILIES = ("c", "neon", "armv7", "hls", "verilog", "axi", "vhdl")
 NO_INSTRUCTIONS = "this processor lacks those instructions"
 _NO_VHDL = "an earlier release wrote this folder without VHDL; run fdgen generate again"
 _NO_ARMV7 = "this folder's Makefile has no check-armv7; run fdgen generate again"
+_NO_AXI = "an earlier release wrote this folder without NAME_axi.v; run fdgen generate again"
 _MAX_WORDS = 1 << 20  # that the Verilog test bench holds
 _UPDATE_TERMS = 30  # for each tap: about what an update costs a simulator
 _SOURCES = (".c", ".h", ".cpp", ".v", ".vhd", ".hex")
@@ -57,11 +58,12 @@ def verify_kernels(
 ) -> dict[str, dict[str, Check]]:
     """For each kernel, how each back end fared."""
     headers = tools.hls_headers("catapult" if design.settings["target"] == "asic" else "vitis", hls_include)
-    has_vhdl = any(name.endswith(".vhd") for name in read_manifest(folder)["files"])
+    listed = read_manifest(folder)["files"]
+    has_vhdl, has_axi = (all(name + end in listed for name in design.kernels) for end in (".vhd", "_axi.v"))
     has_armv7 = (folder / "Makefile").is_file() and b"check-armv7" in (folder / "Makefile").read_bytes()
     runs = [
         run
-        for family, run in _runs(headers, has_vhdl, has_armv7).items()
+        for family, run in _runs(headers, has_vhdl, has_axi, has_armv7).items()
         if family in families or ("neon" in families and "c-neon" in run.backends)  # on Arm, the C run has it
     ]
     stop = Event()
@@ -88,7 +90,7 @@ def verify_kernels(
     return results
 
 
-def _runs(headers: Path | None, has_vhdl: bool, has_armv7: bool) -> dict[str, _Run]:
+def _runs(headers: Path | None, has_vhdl: bool, has_axi: bool, has_armv7: bool) -> dict[str, _Run]:
     is_arm = platform.machine().startswith(("aarch64", "arm"))
     native = tuple(f"c-{path.name}" for path in PATHS if is_arm or path.name != "neon")
     no_headers = None if headers else "needs the vendor's headers: pip install hls4ml, or give --hls-include"
@@ -103,6 +105,8 @@ def _runs(headers: Path | None, has_vhdl: bool, has_armv7: bool) -> dict[str, _R
     runs["verilog"] = _Run("check-verilator", ("verilog",), 1e8, tools.missing("make", "c++", "verilator"))
     if runs["verilog"].obstacle and not tools.missing("make", "iverilog"):
         runs["verilog"] = _Run("check-icarus", ("verilog",), 2e6, None)
+    no_icarus = tools.missing("make", "iverilog") if has_axi else _NO_AXI
+    runs["axi"] = _Run("check-axi", ("axi",), 5e4, no_icarus, least=192)
     no_ghdl = tools.missing("make", "ghdl") if has_vhdl else _NO_VHDL
     runs["vhdl"] = _Run("check-vhdl", ("vhdl",), 2e5, no_ghdl, least=192)
     return runs
@@ -120,7 +124,7 @@ def _samples(design: Design, name: str, run: _Run) -> int:
     words = sum(len(port.signals) for port in (*graph.inputs, *graph.outputs))
     return (
         min(most, max(768, _MAX_WORDS // words * 3 // 4 - 2 * graph.history - 8 * block))
-        if run.backends == ("verilog",)
+        if run.backends in (("verilog",), ("axi",))
         else most
     )
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
+from fdgen.codegen.core.description import Core
 from fdgen.codegen.hardware.cells import (
     CLOCK,
     Block,
@@ -12,6 +13,7 @@ from fdgen.codegen.hardware.cells import (
     Clocked,
     Memory,
     Multiplexer,
+    Port,
     Register,
     Rom,
     Wire,
@@ -26,29 +28,35 @@ _PREFIX = {"not": "~", "any": "|"}
 
 
 def emit_verilog(circuit: Circuit) -> dict[str, str]:
-    printer, io = _Printer(circuit), circuit.io
-    values = {"io": io, "circuit": circuit, "printer": printer, "sized": _sized}
+    """The bench runs the kernel, or the core around it."""
+    io, core = circuit.io, Core(circuit.io, circuit.flow.interval, circuit.pipeline.latency)
+    module = module_text(io.name, circuit.ports, circuit.sections)
     return {
-        f"{io.name}.v": render("verilog/kernel", **values),
-        f"{io.name}_tb.v": render("verilog/bench", **values),
+        f"{io.name}.v": render("verilog/kernel", io=io, circuit=circuit, module=module),
+        f"{io.name}_tb.v": render("verilog/bench", io=io, circuit=circuit, core=core, sized=sized),
     }
 
 
+def module_text(name: str, ports: list[Port], sections: list[tuple[str, list[Block]]]) -> str:
+    printer = _Printer(ports, [block for _, blocks in sections for block in blocks])
+    return render("verilog/module", name=name, ports=ports, sections=sections, printer=printer, sized=sized)
+
+
 class _Printer:
-    def __init__(self, circuit: Circuit) -> None:
-        self.blocks = [block for _, blocks in circuit.sections for block in blocks]
-        self.inputs = [port.net for port in circuit.ports if port.is_input and port.net != CLOCK]
-        self.ports = {port.net.name for port in circuit.ports}
+    def __init__(self, ports: list[Port], blocks: list[Block]) -> None:
+        self.blocks = blocks
+        self.inputs = [port.net for port in ports if port.is_input and port.net != CLOCK]
+        self.ports = {port.net.name for port in ports}
         self.early = self._read_before_driven()
         self.declared = self.ports | {cell.net.name for cell in self.early}
 
     def declaration(self, cell: Cell) -> str:
         match cell:
             case Memory():
-                return f"reg  {_sized(cell.net)} [0:{cell.depth - 1}];"
+                return f"reg  {sized(cell.net)} [0:{cell.depth - 1}];"
             case Register(initial=int(initial)):
-                return f"reg  {_sized(cell.net)} = {_number(initial, cell.net.width)};"
-        return f"{'reg ' if isinstance(cell, Register) else 'wire'} {_sized(cell.net)};"
+                return f"reg  {sized(cell.net)} = {_number(initial, cell.net.width)};"
+        return f"{'reg ' if isinstance(cell, Register) else 'wire'} {sized(cell.net)};"
 
     def lines(self, block: Block) -> Iterator[str]:
         for cell in block.cells:
@@ -92,7 +100,7 @@ class _Printer:
 
     def _cell(self, cell: Cell) -> Iterator[str]:
         name, width = cell.net.name, cell.net.width
-        driven = f"assign {name}" if name in self.declared else f"wire {_sized(cell.net)}"
+        driven = f"assign {name}" if name in self.declared else f"wire {sized(cell.net)}"
         if isinstance(cell, Clocked) and name not in self.declared:
             yield self.declaration(cell)
         match cell:
@@ -130,7 +138,7 @@ def _update(cell: Clocked) -> str:
     return f"{cell.net.name}{place} <= {_text(cell.value)};"
 
 
-def _sized(net: Expr) -> str:
+def sized(net: Expr) -> str:
     return f"[{net.high}:{net.number}] {net.name}" if net.width > 1 else net.name
 
 

@@ -40,7 +40,7 @@ def verify(
 ) -> Result:
     """Build and run the kernels against the Python reference, and measure the loss again.
 
-    A mismatch is reported, not raised: see `passed`. `backends` picks among c, neon, armv7, hls, verilog and
+    A mismatch is reported, not raised: see `passed`. `backends` picks among c, neon, armv7, hls, verilog, axi and
     vhdl, and each one named must run; without it, all are tried.
     With a `capture`, a canceller's kernels run on that, and its loss there is held to what its envelope allows.
     `report` names a file for the folder's page, written again with these results.

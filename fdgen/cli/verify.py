@@ -25,7 +25,7 @@ from fdgen.cli.common import (
     "--backend",
     "backends",
     multiple=True,
-    type=click.Choice(["c", "neon", "armv7", "hls", "verilog", "vhdl"]),
+    type=click.Choice(["c", "neon", "armv7", "hls", "verilog", "axi", "vhdl"]),
     help="Run only these; each must run.",
 )
 @click.option("--hls-include", type=PATH, help="The folder of ap_int.h, or of ac_int.h for an ASIC.")
