@@ -87,7 +87,9 @@ def test_the_driver_steers_adaptation_as_the_c_kernels_functions_do(tmp_path, ne
         words = {"tx": tx[rows], "rx": rx[rows], "residual": kernel.process(tx[rows], rx[rows])}
         step = {"calls": calls} | {name: x.tolist() for name, x in words.items()}
         is_frozen = number in (1, 3, 4)
-        steps.append(step | ({"taps": kernel.taps.view(float).tolist(), "step": kernel.step} if is_frozen else {}))
+        steps.append(
+            step | ({"taps": kernel.taps.view(float).tolist(), "step": kernel.step} if is_frozen else {})
+        )
     assert len({tuple(step["taps"]) for step in steps if "taps" in step}) == 3
     simulate(tmp_path, "adaptive_scenes", {}, steps=steps)
 
