@@ -4,11 +4,14 @@ import json
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import fdgen
 from fdgen.codegen.core.description import Core
 from fdgen.codegen.core.emit import emit_core
 from fdgen.codegen.core.register_map import register_map
+from fdgen.codegen.folder import read_folder
 from fdgen.codegen.interface import Interface, Stream
 
 STAND_IN = """
@@ -69,3 +72,19 @@ def simulate(folder, scenes, parameters, **given):
 def run_wrapper_scenes(folder, lanes, lag, **parameters):
     defaults = {parameter.name: parameter.default for parameter in stand_in(folder, lanes, lag).parameters}
     simulate(folder, "wrapper_scenes", defaults | {"TX_PEAK": 12000} | parameters, lanes=lanes, lag=lag)
+
+
+def run_kernel_scenes(folder):
+    """On a generated folder with loadable weights. Its lanes must divide ten."""
+    other = np.fromfile(folder / "k_image.bin", "<i4")
+    other[4:] //= -2
+    other.tofile(folder / "other.bin")
+    kernel, (tx, rx), steps, start = fdgen.Kernel(folder), read_folder(folder).stimulus("k"), [], 0
+    plan = [(40, 0, "k_image"), (1000, 1024, "other"), (30, -1024, "k_image"), (30, -7, "other")]
+    for samples, delay, image in [*plan, (10, 0, "k_image"), (40, 0, "k_image")]:
+        kernel.set_delay(delay)
+        kernel.load(folder / f"{image}.bin")
+        words = {"tx": tx[start : start + samples], "rx": rx[start : start + samples]}
+        words["residual"], start = kernel.process(*words.values()), start + samples
+        steps.append({"delay": delay, "image": f"{image}.bin"} | {k: x.tolist() for k, x in words.items()})
+    simulate(folder, "kernel_scenes", {}, steps=steps)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cores import run_wrapper_scenes
+from cores import run_kernel_scenes, run_wrapper_scenes
 from folders import write_kernel
 from model_zoo import random_canceller
 from proofs import is_proven
@@ -106,6 +106,13 @@ def test_every_number_of_lanes(lanes, tmp_path):
     lint = ["verilator", "--lint-only", "-Wall", "--top-module", "k_axi", "k.v", "k_axi.v"]
     others = ["-GMAX_DELAY=0", "-GPOWER_METER=0", "-GTX_BITS=2", "-GRX_SHIFT=-15", "-GUSER_BITS=9"]
     subprocess.run(lint + others * (lanes % 2), cwd=tmp_path, check=True)
+
+
+def test_a_real_kernel_of_five_lanes(tmp_path):
+    model = random_canceller("linear", taps=2)
+    fdgen.generate(*model, tmp_path, weights="loadable", samples_per_clock=5, envelope="capture")
+    run_kernel_scenes(tmp_path)
+    assert fdgen.verify(tmp_path, backends=["axi"]).passed
 
 
 def test_fusesoc_lints_simulates_and_sets_up_vivado(tmp_path):

@@ -23,10 +23,14 @@ async def it_gives_the_c_kernels_words(dut):
         if number:  # the first needs no register written
             assert await core.call("set_delay", step["delay"]) == OK
             assert await load(core, Path(step["image"]).read_bytes()) == OK
-            assert await core.call("start_power", len(step["rx"])) == OK
+            assert await core.call("start_power", len(step["rx"]) // core.lanes) == OK
         assert_array_equal(await core.stream(np.array(step["tx"]), np.array(step["rx"])), step["residual"])
     assert await core.call("check") == await core.call("read_power", ctypes.byref(power)) == OK
-    assert power.residual == np.square(step["residual"]).sum() and power.db > 20
+    beats = np.arange(len(step["rx"]) // core.lanes)
+    assert (
+        power.residual == np.square(step["residual"])[beats * core.lanes + beats % core.lanes].sum()
+        and power.db > 20
+    )
 
 
 @scene

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cores import run_wrapper_scenes, simulate, stand_in
+from cores import run_kernel_scenes, run_wrapper_scenes, simulate, stand_in
 from folders import assert_bit_exact, write_kernel
 from model_zoo import random_canceller
 from random_graphs import random_inputs
@@ -54,18 +54,7 @@ def test_the_wrapper_under_cocotb(lanes, lag, parameters, tmp_path, needs):
 
 def test_the_core_and_its_driver_match_the_c_kernel(folder, needs):
     needs("iverilog", "cc")
-    other = np.fromfile(folder / "k_image.bin", "<i4")
-    other[4:] //= -2
-    other.tofile(folder / "other.bin")
-    kernel, (tx, rx), steps, start = fdgen.Kernel(folder), read_folder(folder).stimulus("k"), [], 0
-    plan = [(40, 0, "k_image"), (1000, 1024, "other"), (30, -1024, "k_image"), (30, -7, "other")]
-    for samples, delay, image in [*plan, (10, 0, "k_image"), (40, 0, "k_image")]:
-        kernel.set_delay(delay)
-        kernel.load(folder / f"{image}.bin")
-        words = {"tx": tx[start : start + samples], "rx": rx[start : start + samples]}
-        words["residual"], start = kernel.process(*words.values()), start + samples
-        steps.append({"delay": delay, "image": f"{image}.bin"} | {k: x.tolist() for k, x in words.items()})
-    simulate(folder, "kernel_scenes", {}, steps=steps)
+    run_kernel_scenes(folder)
 
 
 def test_the_driver_steers_adaptation_as_the_c_kernels_functions_do(tmp_path, needs):
