@@ -64,7 +64,7 @@ def search(
     results = sweep.run(space.tasks(window))
     priced = fitted = [one for found in results for one in found]
     goal_db = goal(fitted)
-    if space.minimize == "luts":
+    if space.minimize == "luts" and not space.adapt:  # adaptive kernels come priced
         priced = _price(sweep, _groups(results), goal_db, space.envelope)
         goal_db = goal_db if cheapest(_able(priced, min_db, margin_db), goal_db) else goal(priced)
     chosen = cheapest(_able(priced, min_db, margin_db), goal_db)

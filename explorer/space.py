@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import product
 
+from fdgen.analyzer.canceller.adapting.structure import MAX_TAPS
 from fdgen.analyzer.canceller.envelope import Envelope
 from fdgen.analyzer.errors import InputError
 from fdgen.explorer.sparse import PRICES, Window
 from fdgen.explorer.structures import STRUCTURED, Structure
 from fdgen.explorer.tasks import SpecTask, StructureTask, Task
+from fdgen.explorer.tracking import TrackingTask
 from fdgen.reference_models.reproduction.experiments import FULL
 from fdgen.reference_models.reproduction.published import POLYNOMIAL_ORDERS
 from fdgen.reference_models.specs import ACTIVATIONS, DEFAULT_TAPS, parse_spec
@@ -37,6 +39,13 @@ _STRUCTURES = {
         Structure(mixer=True),
     ),
 }
+_TRACKING = (
+    *(
+        Structure(amplifier, mixer=True)
+        for amplifier in ("projections4", "table", "poly7", "poly5", "poly3", "")
+    ),
+    Structure(),
+)
 _ALL_STRUCTURES = tuple(
     Structure(amplifier, mixer, terms, neurons)
     for amplifier, mixer, (terms, neurons) in product(
@@ -67,6 +76,7 @@ class SearchSpace:
     taps: int | None = None
     seed: int = 0
     envelope: Envelope = field(default_factory=Envelope)  # for which LUTs are priced
+    adapt: bool = False
 
     def __post_init__(self) -> None:
         if self.minimize not in PRICES:
@@ -77,16 +87,27 @@ class SearchSpace:
             )
         if self.taps is not None:
             parse_spec("linear", self.taps)
+        if self.adapt and (self.families not in (None, ("cascade",)) or self.full):
+            raise InputError(
+                "--adapt searches the cascades, which alone can track; leave out --families and --full"
+            )
+        if self.adapt and (self.taps or 0) > MAX_TAPS:
+            raise InputError(f"--adapt takes --taps up to {MAX_TAPS}, not {self.taps}")
 
     @property
     def searched(self) -> tuple[str, ...]:
         if self.families is not None:
             return self.families
+        if self.adapt:
+            return ("cascade",)
         if self.full:
             return FAMILIES
         return (*STRUCTURED, "linear", "poly", *(_QUICK_NETWORKS if find_spec("tensorflow") else ()))
 
     def tasks(self, window: Window) -> list[Task]:
+        if self.adapt:
+            spans = [self.taps] if self.taps else dict.fromkeys([DEFAULT_TAPS, min(window.taps, MAX_TAPS)])
+            return [TrackingTask(s, taps, self.minimize, self.envelope) for s in _TRACKING for taps in spans]
         structures = dict.fromkeys([*_STRUCTURES[self.minimize], *_ALL_STRUCTURES * self.full])
         lengths = (self.taps,) if self.taps else _ALL_TAPS if self.full else (DEFAULT_TAPS,)
         specs = [parse_spec(text, taps) for text in (_ALL_SPECS if self.full else _SPECS) for taps in lengths]

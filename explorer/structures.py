@@ -6,6 +6,7 @@ import numpy as np
 
 from fdgen.analyzer.arrays import windows
 from fdgen.analyzer.canceller.structured import amplifier
+from fdgen.analyzer.canceller.structured.amplifier import Echo
 from fdgen.analyzer.canceller.structured.basis import Pair, Tap, later, tx_input, values, weighted_sum
 from fdgen.analyzer.graph.nodes import Node, ancestors
 from fdgen.explorer.neurons import train_neurons
@@ -46,9 +47,7 @@ class Structure:
 
 def offered(structure: Structure, window: Window, seed: int) -> tuple[Pair, list[Tap]]:
     """The signal that the echo filter reads, and all the taps."""
-    tx = tx_input()
-    u = amplifier.mixer(window.echo, tx) if structure.mixer else tx
-    main = _amplified(structure.amplifier, window, tx, u)
+    tx, u, main = transmitter(structure, window.echo)
     taps = [Tap(signal, delay) for signal in main for delay in range(window.taps)]
     delays = _strong_delays(window)
     minor = _memory_terms(u) if structure.terms else []
@@ -60,12 +59,19 @@ def offered(structure: Structure, window: Window, seed: int) -> tuple[Pair, list
     return main, taps
 
 
-def _amplified(kind: str, window: Window, tx: Pair, u: Pair) -> Pair:
+def transmitter(structure: Structure, echo: Echo, is_turned: bool = True) -> tuple[Pair, Pair, Pair]:
+    """tx, and what the mixer and then the amplifier make of it."""
+    tx = tx_input()
+    u = amplifier.mixer(echo, tx, is_turned) if structure.mixer else tx
+    return tx, u, _amplified(structure.amplifier, echo, tx, u)
+
+
+def _amplified(kind: str, echo: Echo, tx: Pair, u: Pair) -> Pair:
     if kind.startswith("poly"):
-        return amplifier.polynomial(window.echo, u, int(kind.removeprefix("poly")))
+        return amplifier.polynomial(echo, u, int(kind.removeprefix("poly")))
     if kind.startswith("projections"):
-        return amplifier.projection_tables(window.echo, tx, u, int(kind.removeprefix("projections")))
-    return amplifier.gain_table(window.echo, u) if kind == "table" else u
+        return amplifier.projection_tables(echo, tx, u, int(kind.removeprefix("projections")))
+    return amplifier.gain_table(echo, u) if kind == "table" else u
 
 
 def _strong_delays(window: Window) -> list[int]:

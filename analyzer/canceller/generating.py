@@ -89,7 +89,9 @@ def fill(
         canceller, capture, job.settings.operating_envelope, job.max_loss, job.settings.platform, scales
     )
     notes, retrained = capture_notes(capture), None
-    if stored and (kept := _suited(stored, brief)):
+    law = stored and stored.graph.adaptation
+    is_alike = law.stride == job.settings.lanes and job.settings.adapt if law else not job.settings.adapt
+    if stored and is_alike and (kept := _suited(stored, brief)):
         kernel, brief, job.max_loss = stored.graph, kept, kept.max_loss
     else:
         if obstacle := job.settings.retrain and brief.why_not_retrain():

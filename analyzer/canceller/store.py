@@ -24,7 +24,9 @@ from fdgen.analyzer.reading.hdf5 import attribute
 
 GROUP = "fdgen"
 FORMAT_VERSION = 3
-_PLAIN_VERSION = 2  # of a file that stores no features, so that earlier releases still open it
+_PLAIN_VERSION = (
+    2  # of a file that stores no features and no adaptation, so that earlier releases still open it
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,8 @@ def write_quantised(file: h5py.File, quantised: Quantised) -> None:
             "envelope": asdict(quantised.envelope),
         }
     )
+    if quantised.graph.adaptation:
+        file[GROUP].attrs["format"] = FORMAT_VERSION
     file[GROUP]["quantised"] = np.frombuffer(text.encode(), np.uint8)
 
 

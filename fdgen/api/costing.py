@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fdgen.analyzer.canceller.adapting.law import update_counts
 from fdgen.analyzer.canceller.fitting.guesses import USUAL_SETS
-from fdgen.analyzer.canceller.model import MAX_LINEAR_TAPS, Canceller, Layout
+from fdgen.analyzer.canceller.model import FILTER_LAYER, LINEAR_LAYER, MAX_LINEAR_TAPS, Canceller, Layout
 from fdgen.analyzer.codec.codebook import TRANSMITTER, Codec
 from fdgen.analyzer.codec.model import find_codec
 from fdgen.analyzer.cost.count import FOUR_MULTIPLIES, THREE_MULTIPLIES, Cost, Counts, count
@@ -43,6 +44,7 @@ def cost(
     """Operations a sample, per layer and in total, for a model file or a spec such as "cvnn:7".
 
     `linear_taps` adds a linear filter to a bare network. `graph` names a .dot or .graphml file to write.
+    With `adapt`, `adaptation` is what the update adds.
     With options of `generate`, such as `capture`, the model is also quantised and its hardware estimated.
     """
     if complex_multiply not in _PRODUCTS:
@@ -51,7 +53,7 @@ def cost(
         )
     product, result = _PRODUCTS[complex_multiply], Result(notes=[])
     # These alone ask how far the products fold, which their count answers without weights or a capture.
-    folding = {}
+    folding, adapts = {}, bool(hardware.pop("adapt", False))
     if hardware.keys() <= _FOLDING_OPTIONS and hardware.keys() - {"clock"}:
         folding, hardware = hardware, {}
     if isinstance(model, str) and is_spec(model) and weights_file is not None and not symbolic:
@@ -87,7 +89,7 @@ def cost(
             }
             from fdgen.api.hardware_cost import hardware_cost
 
-            figures, whole = hardware_cost(loaded, hardware | shared)
+            figures, whole = hardware_cost(loaded, hardware | shared | ({"adapt": True} if adapts else {}))
             result |= figures
             flow = whole or flow
         elif linear_taps is None and not (loaded.canceller or codec):
@@ -97,8 +99,14 @@ def cost(
     if graph is not None:
         _export(flow, Path(graph))
     counted = count(flow, product)
+    if adapts:
+        result["adaptation"] = _update(flow, result.notes)
     if folding:
-        result |= _folding(counted.executed.multiplications, result.notes, **folding)
+        result |= _folding(
+            counted.executed.multiplications + result.get("adaptation", {}).get("multiplications", 0),
+            result.notes,
+            **folding,
+        )
         result.notes.append(
             "For the area too, cost a trained model with --capture, or a codec with --target."
         )
@@ -115,6 +123,22 @@ def summary(counted: Cost) -> dict[str, Any]:
         "critical_layers": list(counted.critical_layers),
         "layers": [{"name": name, **row(**vars(layer))} for name, layer in counted.layers.items()],
     }
+
+
+def _update(flow: Graph, notes: list[str]) -> dict[str, int]:
+    """Of the filter that would adapt, apart from the canceller's own cost."""
+    if [node.attrs["name"] for node in flow.inputs] != ["tx", "rx"]:
+        raise InputError("--adapt goes with a whole canceller; add --linear-taps L or --capture to a network")
+    filters = (
+        n for n in flow.nodes if n.op == "matmul" and n.is_complex and n.layer in (LINEAR_LAYER, FILTER_LAYER)
+    )
+    taps = next((node.operands[0].size for node in filters), DEFAULT_TAPS)
+    counts = update_counts(taps)
+    notes.append(
+        f"Adapting {taps} taps and the DC offset adds {counts.multiplications} multiplications and "
+        f"{counts.additions} additions a sample, {counts.flops} FLOPs. Most additions only add or subtract an input."
+    )
+    return {"taps": taps, "flops": counts.flops, **asdict(counts)}
 
 
 def _with_filter(model: Model, taps: int) -> Graph:

@@ -13,7 +13,7 @@ from fdgen.analyzer.canceller.recordings.coverage import capture_notes
 from fdgen.analyzer.canceller.recordings.loading import Captures, Signal, load_capture
 from fdgen.analyzer.canceller.store import is_model_file
 from fdgen.analyzer.canceller.task import Brief
-from fdgen.analyzer.canceller.trials.trial import residual_of
+from fdgen.analyzer.canceller.trials.trial import running_residual
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.files import Pathish, check_replaceable
 from fdgen.analyzer.ranges import check_range
@@ -47,6 +47,7 @@ def explore(
     tx: Signal = None,
     rx: Signal = None,
     minimize: str = "flops",
+    adapt: bool = False,
     envelope: str | None = None,
     drive_margin: float | None = None,
     margin: float | None = None,
@@ -61,10 +62,11 @@ def explore(
 
     Beside NAME.h5 go the page NAME.html, the models of the front in NAME_front, and in NAME_work all that
     a later call need not compute again. The last 10 % of the capture is only reported.
+    With `adapt`, it is the adaptive kernels that are measured and costed.
     """
     names = families.split(",") if isinstance(families, str) else families
     asked, path = Envelope.of(envelope or Envelope.kind, drive_margin), Path(output)
-    space = SearchSpace(minimize, None if names is None else tuple(names), full, taps, seed, asked)
+    space = SearchSpace(minimize, None if names is None else tuple(names), full, taps, seed, asked, adapt)
     _check_options(min_db, margin, jobs, scheduler)
     check_seed(seed)
     if path.suffix != ".h5":
@@ -99,6 +101,7 @@ def explore(
         margin_db=found.margin_db,
         met=min(chosen["training_db"], chosen["cancellation_db"]) >= min_db,
         minimize=minimize,
+        adapt=adapt,
         noise_floor_db=floor_db,
         notes=capture_notes(signals),
         families=list(space.searched),
@@ -112,6 +115,10 @@ def explore(
         result["paper_designs"] = [_measure(one, signals) for one in _paper_models(found.priced, goal_db)]
     elif envelope or drive_margin is not None:
         result.notes.append("An envelope changes word lengths, not FLOPs: give it to fdgen generate as well.")
+    if adapt:
+        result.notes.append(
+            "These figures are with the filter adapting, and count its update: give generate --adapt too."
+        )
     write_page(page, explore_page(result, found.chosen, [one.figures for one in found.priced], signals))
     return result
 
@@ -151,8 +158,14 @@ def _with_kept_budget(candidate: Candidate, capture: Capture) -> Candidate:
 
 def _save(path: Path, candidate: Candidate, capture: Capture, backup: bool) -> dict[str, Any]:
     """Its figures are those of the file as read back."""
-    save_canceller(path, candidate.canceller, quantised=candidate.quantised, backup=backup)
-    return _measure(Candidate(candidate.figures, path.read_bytes()), capture) | {"output": str(path)}
+    is_priced = candidate.figures.luts is not None  # other word lengths served only to measure adaptation
+    save_canceller(
+        path, candidate.canceller, quantised=candidate.quantised if is_priced else None, backup=backup
+    )
+    saved = (
+        Candidate(candidate.figures, path.read_bytes()) if is_priced or not candidate.quantised else candidate
+    )
+    return _measure(saved, capture) | {"output": str(path)}
 
 
 def _measure(candidate: Candidate, capture: Capture) -> dict[str, Any]:
@@ -162,5 +175,7 @@ def _measure(candidate: Candidate, capture: Capture) -> dict[str, Any]:
     if quantised:
         figures |= {"float_db": test_db, "float_training_db": training_db, "max_loss": quantised.max_loss}
         figures |= {"envelope": quantised.envelope.kind, "drive_margin": quantised.envelope.drive_margin}
-        training_db, test_db = canceller.score(capture, residual_of(quantised.graph, capture.tx, capture.rx))
+        training_db, test_db = canceller.score(
+            capture, running_residual(quantised.graph, capture.tx, capture.rx)
+        )
     return figures | {"cancellation_db": test_db, "training_db": training_db, "delay": canceller.delay}

@@ -72,7 +72,9 @@ def prepare(
     loaded = model if isinstance(model, Model) else load(model, layers, weights_file)
     check_size(loaded.graph)
     name = identifier(loaded.name, "kernel") if name is None else checked_name(name)
-    is_default = not max_loss and names is None and settings.platform == Settings().platform
+    is_default = (
+        not max_loss and names is None and settings.platform == Settings(adapt=settings.adapt).platform
+    )
     task.fill(job, Request(loaded, name, own, names, is_default))
     return job
 

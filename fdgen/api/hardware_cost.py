@@ -1,8 +1,10 @@
 """The part of `fdgen cost` that needs the model quantised."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.graph.nodes import Graph
 from fdgen.analyzer.tasks.model import Model
@@ -30,11 +32,11 @@ def hardware_cost(model: Model, options: dict[str, Any]) -> tuple[dict[str, Any]
 
 def _trade_off(graph: FixedGraph, settings: Settings) -> list[dict[str, Any]]:
     """The same quantised model on each power of two of multipliers, and on the number asked for."""
-    powers = {1 << n for n in range(min(len(Workload(graph, True)), 512).bit_length())}
+    powers = {1 << n for n in range(min(len(Workload(graph, True)) + 64 * settings.adapt, 512).bit_length())}
     rows = []
     for count in sorted(powers | {settings.multipliers or 1}) if powers else ():
-        figures = summary(
-            replace(settings, multipliers=count, sample_rate=None).hardware(graph), settings.device
-        )
-        rows.append({"multipliers": count, **{key: figures[key] for key in _TRADE_OFF}})
+        with suppress(InputError):  # too few for an adaptive filter
+            circuit = replace(settings, multipliers=count, sample_rate=None).hardware(graph)
+            figures = summary(circuit, settings.device)
+            rows.append({"multipliers": count, **{key: figures[key] for key in _TRADE_OFF}})
     return rows

@@ -25,6 +25,7 @@ from fdgen.cli.common import (
 @captures_options
 @click.option("--min-db", type=float, required=True, metavar="DB", help="The cancellation to reach.")
 @click.option("--minimize", type=click.Choice(["flops", "luts"]), help="What to make few.  [default: flops]")
+@click.option("--adapt", is_flag=True, help="Search among cancellers that follow their channel.")
 @envelope_options
 @click.option("-o", "--output", type=PATH, help="The file to write.  [default: model.h5]")
 @click.option(
@@ -70,7 +71,7 @@ def _show(result: Result) -> None:
     )
     click.echo(
         f"\nCancellation   {result.cancellation_db:.2f} dB on the held-out part "
-        f"({result.training_db:.2f} dB on the training part){', in fixed point' * ('luts' in result)}"
+        f"({result.training_db:.2f} dB on the training part){', in fixed point' * ('luts' in result or result.adapt)}"
     )
     luts = f", about {result.luts:,} LUTs" if "luts" in result else ""
     click.echo(f"Cost           {result.executed_flops:,} FLOPs executed{luts}, by {result.model}")

@@ -40,12 +40,16 @@ def command(as_json: bool, **options: Any) -> None:
 def _show(result: Result) -> None:
     click.echo(f"Cancelled {result.cancellation_db:.2f} dB over all {result.samples:,} samples")
     if "over_time" in result:
-        rows = [
-            (row["start"], f"{row['frozen_db']:.2f}", f"{row['adapting_db']:.2f}") for row in result.over_time
-        ]
-        table(["from sample", "frozen (dB)", "adapting (dB)"], rows, left=0)
-        click.echo(f"Frozen at its calibrated taps, it would have cancelled {result.frozen_db:.2f} dB")
+        show_over_time(result)
     if result.gaps:
         click.echo(f"Gaps in the capture: {result.gaps:,}. That figure skips the samples just after each.")
     show_saturation(result)
     click.echo(printable(f"Wrote {result.output}"))
+
+
+def show_over_time(result: Result) -> None:
+    rows = [
+        (row["start"], f"{row['frozen_db']:.2f}", f"{row['adapting_db']:.2f}") for row in result.over_time
+    ]
+    table(["from sample", "frozen (dB)", "adapting (dB)"], rows, left=0)
+    click.echo(f"Frozen at its calibrated taps, it would have cancelled {result.frozen_db:.2f} dB")

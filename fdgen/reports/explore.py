@@ -7,13 +7,14 @@ from typing import Any
 
 from fdgen.analyzer.canceller.charts import spectra_chart
 from fdgen.analyzer.canceller.protocol import Capture
-from fdgen.analyzer.canceller.trials.trial import residual_of
+from fdgen.analyzer.canceller.trials.trial import running_residual
 from fdgen.analyzer.cost.count import count
 from fdgen.analyzer.graph.nodes import Graph, Node, Tally
 from fdgen.analyzer.tasks.charts import GREY, Axis, Chart, Point, Series, colour
 from fdgen.codegen.hardware.estimate import summary
 from fdgen.codegen.settings import Settings
 from fdgen.explorer.candidates import Candidate, Figures
+from fdgen.explorer.tracking import adaptive_settings
 from fdgen.reports.layers import Arrow, Box, dataflow, word_lengths
 from fdgen.reports.page import render_page
 
@@ -24,7 +25,8 @@ def explore_page(
     result: Mapping[str, Any], chosen: Candidate, priced: Sequence[Figures], capture: Capture
 ) -> str:
     """`result` is that of `explore`, and `priced` all that it chose among."""
-    graph, quantised, settings = chosen.canceller.graph, chosen.quantised, Settings()
+    graph, quantised = chosen.canceller.graph, chosen.quantised if "luts" in result else None
+    settings = adaptive_settings() if result["adapt"] else Settings()
     fixed = quantised and {
         "words": word_lengths(quantised.graph),
         "hardware": summary(settings.hardware(quantised.graph), settings.device),
@@ -89,7 +91,7 @@ def _area_chart(result: Mapping[str, Any], priced: Sequence[Figures]) -> Chart:
 def _spectra_chart(chosen: Candidate, capture: Capture) -> Chart:
     canceller = chosen.canceller
     signals = canceller.received(capture.rx), canceller.predict(capture.tx, capture.rx)
-    fixed = residual_of(chosen.quantised.graph, capture.tx, capture.rx) if chosen.quantised else None
+    fixed = running_residual(chosen.quantised.graph, capture.tx, capture.rx) if chosen.quantised else None
     return spectra_chart(canceller.split(capture).test, *signals, fixed, capture.noise, capture.sample_rate)
 
 

@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from fdgen.analyzer.arrays import Array, power
 from fdgen.analyzer.canceller.adapting.filter_op import FilterOp
+from fdgen.analyzer.cost.count import Counts
 from fdgen.analyzer.fixed import adaptation as rules
 from fdgen.analyzer.fixed.adaptation import Adaptation, correlator_inputs, magnitudes
 from fdgen.analyzer.fixed.graph import SUM_MAX, WORD_MAX, WORD_MIN, Dot, FixedGraph, Requant, operand_ranges
@@ -25,6 +26,7 @@ _OCTAVES_BELOW = 7  # the least step, under the first
 _QUIET_DB, _IDLE_DB = 6.0, 30.0  # below the calibrated level: the ceiling stops rising; nothing moves
 _PROBE_TAPS, _PROBE_WEIGHT, _PROBE_BITS = 9, 63, 10
 _SIGN_SLOPE = 2 / math.sqrt(math.pi)  # of the mean complex sign of Gaussian noise, at an RMS of 1
+_METERING = 5  # additions a sample: I + Q, I - Q and three levels
 _SPARE_CLOCKS = 42  # that hardware needs in a block, beyond six a tap
 
 
@@ -33,7 +35,7 @@ def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) ->
     length, low, high = window.shape[1], *operand_ranges(op.inputs, *op.design.ranges)
     reach = int(np.maximum(-low - 1, high).max())
     drop = max(0, (2 * reach + 1).bit_length() + 1 - rules.INPUT_BITS)
-    terms = max(128, 1 << (6 * length + _SPARE_CLOCKS - 1).bit_length())
+    terms = _terms(length)
     covariance = window.conj().T @ window / len(window) / power(window)
     whiteners, gain = _whiteners(covariance, 4.0**op.dc_bits / power(window))
     probe, limits = _probe(op, covariance, reach, drop)
@@ -65,6 +67,18 @@ def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) ->
         least_octave=max(1, first - _OCTAVES_BELOW),
     )
     return op.graph(probe, law)
+
+
+def update_counts(length: int) -> Counts:
+    """The real operations of an update and its probe, for each sample, rounded up."""
+    values, probe = 2 * length + 2, 2 * min(_PROBE_TAPS, length)
+    each_block = values**2 + 2 * values  # multiply-adds: whitening, and the two sums that steer the step
+    products, sums = (math.ceil(count / _terms(length)) for count in (each_block, each_block + values))
+    return Counts(probe + products, probe - 1 + values + _METERING + sums)
+
+
+def _terms(length: int) -> int:
+    return max(128, 1 << (6 * length + _SPARE_CLOCKS - 1).bit_length())
 
 
 def _level(total: float) -> float:

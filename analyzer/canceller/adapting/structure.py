@@ -14,16 +14,16 @@ from fdgen.analyzer.canceller.structured.basis import (
     Pair,
     Tap,
     filter_network,
-    graph_of,
     sparse_filter,
     values,
 )
-from fdgen.analyzer.canceller.structured.hammerstein import EchoFilter
+from fdgen.analyzer.canceller.structured.hammerstein import with_echo_filter
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.graph.nodes import Graph, Node
 
 MAX_TAPS = 64
+_OTHER_TERMS = "other terms"
 _NEARLY_LINEAR = 0.9  # of its power: an amplifier's output follows tx at least this closely
 
 
@@ -52,7 +52,12 @@ def adaptive_structure(canceller: Canceller, capture: Capture) -> Structure:
     else:
         taps = np.zeros(max(canceller.taps, DEFAULT_TAPS), complex) if network else canceller.linear
         assert taps is not None
-        found = Structure(replace(canceller, linear=taps), LINEAR_LAYER, len(taps), not canceller.network)
+        found = Structure(
+            replace(canceller, network=canceller.network and _renamed(canceller.network), linear=taps),
+            LINEAR_LAYER,
+            len(taps),
+            not canceller.network,
+        )
     if found.taps > MAX_TAPS:
         raise InputError(
             f"--adapt takes a filter of up to {MAX_TAPS} taps, and this one has {found.taps}; use a shorter one"
@@ -61,9 +66,22 @@ def adaptive_structure(canceller: Canceller, capture: Capture) -> Structure:
 
 
 def _echo_filter(network: Graph) -> Node | None:
-    """As `EchoFilter` makes it."""
-    products = (node for node in network.nodes if node.op == "matmul" and node.layer == FILTER_LAYER)
-    return next((node for node in products if node.is_complex and node.operands[0].op == "window"), None)
+    """As `with_echo_filter` makes it."""
+    last = network.outputs[0]
+    node = last.operands[0] if last.op == "add" else last
+    is_filter = node.op == "matmul" and node.layer == FILTER_LAYER and node.operands[0].op == "window"
+    return node if is_filter and node.is_complex else None
+
+
+def _renamed(network: Graph) -> Graph:
+    """So that no layer of the user's is taken for the linear filter."""
+    b = Builder()
+    outputs = b.inline(
+        network,
+        dict(zip(network.inputs, network.inputs)),
+        lambda node: replace(node, layer=f"network {LINEAR_LAYER}") if node.layer == LINEAR_LAYER else node,
+    )
+    return b.graph(network.inputs, outputs)
 
 
 def _with_whole_filter(canceller: Canceller, network: Graph, capture: Capture) -> Structure | None:
@@ -82,17 +100,13 @@ def _with_whole_filter(canceller: Canceller, network: Graph, capture: Capture) -
     if not (main := _amplifier_output(signals, echo)):
         return None
     others = [{tap: w for tap, w in half.items() if tap.signal not in main} for half in halves]
-    b, frozen = main.builder, list[Node]()
-    if any(others):
-        spare = next(tap for half in others for tap in half)
+    frozen = None
+    if spare := next((tap for half in others for tap in half), None):
         others = [half or {spare: 0.0} for half in others]
-        parts = filter_network(others, [np.array([*half.values()]) for half in others], 0j, "other terms")
-        frozen = [b.complex(*parts.outputs)]
-        echo = replace(echo, rx=echo.rx - values(frozen, echo.tx)[0][:, 0])
-    echo_filter, constant = EchoFilter.fitted(echo, amplifier.mixer(echo, main, is_turned=False))
-    output = b.add(echo_filter.output, *frozen) if frozen else echo_filter.output
-    whole = replace(echo.canceller(graph_of([output]), start), dc_offset=constant * echo.output_scale)
-    return Structure(whole, FILTER_LAYER, taps, not frozen)
+        parts = filter_network(others, [np.array([*half.values()]) for half in others], 0j, _OTHER_TERMS)
+        frozen = Builder(_OTHER_TERMS).complex(*parts.outputs)
+    whole = with_echo_filter(echo, amplifier.mixer(echo, main, is_turned=False), start, frozen)
+    return Structure(whole, FILTER_LAYER, taps, frozen is None)
 
 
 def _amplifier_output(signals: list[Node], echo: Echo) -> Pair | None:

@@ -7,10 +7,9 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array, delayed, power, windows
 from fdgen.analyzer.canceller.fitting.linear import least_squares
-from fdgen.analyzer.canceller.model import Canceller, Layout
 from fdgen.analyzer.canceller.protocol import Capture
 from fdgen.analyzer.canceller.structured.basis import Pair, complex_values, table, values, weighted_sum
-from fdgen.analyzer.graph.nodes import Graph, Node
+from fdgen.analyzer.graph.nodes import Node
 
 MIXER_LAYER, _LAYER = "mixer", "amplifier"
 _ROUNDS = 3  # of alternating least squares
@@ -42,16 +41,6 @@ class Echo:
             output_scale or float(rx[rows].std()),
         )
         return cls(tx * input_scale, rx / output_scale, taps, rows, input_scale, output_scale)
-
-    def canceller(self, network: Graph, delay: int) -> Canceller:
-        """Around a network that takes this tx and estimates this rx."""
-        return Canceller(
-            network,
-            Layout("complex"),
-            delay=delay,
-            input_scale=self.input_scale,
-            output_scale=self.output_scale,
-        )
 
     def response(self, signal: Array) -> Array:
         """The filter on `signal` that best explains rx, newest tap first."""

@@ -140,5 +140,10 @@ def residual_of(
     return np.concatenate(blocks)
 
 
+def running_residual(design: FixedGraph, tx: Array, rx: Array) -> Array:
+    """As the kernel gives it from a reset. `residual_of` holds an adaptive filter at its calibrated taps."""
+    return fixed_residual(design, *(to_words(x, port.scale) for x, port in zip((tx, rx), design.inputs)))
+
+
 def fixed_residual(design: FixedGraph, tx_words: Array, rx_words: Array) -> Array:
     return to_complex(design.predict(tx_words, rx_words)[0], design.outputs[0].scale)
