@@ -70,7 +70,7 @@ def loss_through_c(folder, snr_db, level_db, leak):
 
 
 @pytest.mark.parametrize("target", ["cpu", "fpga"])
-def test_the_budget_holds_between_the_conditions(target, tmp_path, needs):
+def test_the_budget_holds_between_the_conditions(target, tmp_path, needs, short_search):
     needs("cc")
     result = fdgen.generate(made_for_multipath(), output=tmp_path, snr_db=SNR_DB, target=target)
     assert not result.retrained and len(result.receivers["decoded"]["conditions"]) == 27

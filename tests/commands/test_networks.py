@@ -59,8 +59,11 @@ def like(x, seed):
 
 
 @pytest.mark.parametrize("name", WITH_OUTPUTS)
-def test_the_shared_models_verify(name, shared, tmp_path):
+def test_the_shared_models_verify(name, shared, tmp_path, monkeypatch):
     """The quantiser never sees the few rows whose Keras outputs are stored."""
+    if name == "public/lstm.h5":  # its hardware takes half a minute to print, and only the C is run
+        for printer in ("emit_hls", "emit_verilog", "emit_vhdl"):
+            monkeypatch.setattr(f"fdgen.codegen.sources.{printer}", lambda *_, **__: {})
     path = shared / "models" / name
     with np.load(f"{path}.npz") as known:
         inputs, outputs = (

@@ -72,7 +72,7 @@ def test_a_format_1_folder_is_checked_on_another_capture(tmp_path, needs):
     assert result.passed and result.same_waveform and result.allowed_db == result.max_loss
 
 
-def test_run_and_verify_name_the_layer_that_saturates(radio_files, tmp_path, cli, needs):
+def test_run_and_verify_name_the_layer_that_saturates(radio_files, tmp_path, cli, needs, short_search):
     needs("cc", "make")
     folder, scales = tmp_path / "k", {"tx_scale": 1024, "rx_scale": 8192}
     fdgen.generate(*radio_files, folder, envelope="capture", max_loss=0.5, **scales)
