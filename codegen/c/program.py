@@ -19,7 +19,7 @@ SMALL_TABLE = 1 << REGISTER_INDEX_BITS
 _BLOCKS = (256, 128, 64)  # samples per pass: the most whose work area fits the first-level cache
 _CACHE_WORDS = 12 * 1024
 _UNROLLED_TERMS = 128
-LONG_SUM = 6  # terms, from which the portable path gains by padding them to a window
+LONG_SUM = 4  # terms, from which the portable path gains by padding them to a window
 _COLUMNS = ("bias", "lifted_bias", "shift", "low", "high", "table", "fraction", "out")
 
 
