@@ -8,7 +8,7 @@ from fdgen.analyzer.codec.charts import bler_chart
 from fdgen.analyzer.codec.codebook import TRANSMITTER, Codec
 from fdgen.analyzer.codec.loss import CodecLoss
 from fdgen.analyzer.codec.measuring import measure
-from fdgen.analyzer.codec.model import find_codec
+from fdgen.analyzer.codec.model import check_indices, find_codec
 from fdgen.analyzer.codec.stored_design import Findings
 from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.tasks.job import Job
@@ -40,6 +40,8 @@ class CodecTask(ModelTask[CodecOptions]):
     def fill(cls, job: Job, request: Request[CodecOptions]) -> None:
         network, options = request.model.network, request.options
         if not (codec := network and find_codec(network, options.channel, options.bitwise)):
+            if network:
+                check_indices(network)
             raise InputError(
                 "give --capture for a canceller, --channel LAYER for a codec whose channel is no noise layer, "
                 "or --inputs X.npy for any other model"

@@ -31,10 +31,22 @@ def find_codec(network: Network, channel: str | None = None, bitwise: bool | Non
     node = network.layer_outputs[channel]
     if codec := _cut(network, sent.get(node, node), sent, bitwise):
         return codec
+    check_indices(network)
     raise InputError(
         f"layer {channel!r} is no channel: all must pass through it, from bits or from one-hot or Embedding messages "
         "to outputs with a score for each bit or message; give --channel another layer"
     )
+
+
+def check_indices(network: Network) -> None:
+    """For a model that is no codec, refuse it by the cause if that is an Embedding of a whole vector."""
+    for node in network.graph.nodes:
+        if node.op == "lookup" and (count := node.operands[0].size) > 1:
+            raise InputError(
+                f"Embedding {node.layer!r} looks up {count} indices at once, as it does with a one-hot input, but a "
+                "codec's message is one index; give it an input of shape (1,), or use a Dense layer on the one-hot "
+                "vector. For a model that is no codec, give --inputs X.npy"
+            )
 
 
 def _sent_into(graph: Graph) -> dict[Node, Node]:

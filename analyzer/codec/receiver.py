@@ -11,6 +11,7 @@ from fdgen.analyzer.graph.evaluate import evaluate
 from fdgen.analyzer.graph.nodes import Graph, Node
 
 _CHUNK = 8192
+_SOFTMAXES = ("softmax", "log_softmax")
 _LOGIT_GAINS = {"sigmoid": 1.0, "tanh": 2.0}  # from the input of a last activation to log(P(1) / P(0))
 
 
@@ -39,7 +40,7 @@ class Receiver:
     @property
     def bit_rules(self) -> list[BitRule]:
         """The ways in which it could give bits, the likeliest first."""
-        if self.last_activation == "softmax" or self.written.outputs[0].is_complex:
+        if self.last_activation in _SOFTMAXES or self.written.outputs[0].is_complex:
             return []
         is_squashed = self.last_activation in _LOGIT_GAINS
         return [BitRule()] if is_squashed else [BitRule(), BitRule(threshold=0.5), BitRule(sign=-1.0)]
@@ -49,7 +50,7 @@ class Receiver:
         """The same without a final softmax, which never changes the winner. For bits, their logits."""
         output, last = self.written.outputs[0], self.last_activation
         if self.rule is None:
-            is_softmax = output.op == "activation" and last == "softmax"
+            is_softmax = output.op == "activation" and last in _SOFTMAXES
             return Graph(self.written.inputs, output.operands if is_softmax else (output,))
         b, gain = Builder(output.layer), _LOGIT_GAINS.get(last or "")
         logits = b.reshape(_before_activation(output) if gain else output, [-1])
