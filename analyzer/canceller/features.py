@@ -19,7 +19,7 @@ PHASE = ("cos", "sin")
 MAX_EXPONENT = 15
 # Below this share of the RMS the phase features fade to zero, so that 1 / abs(x) fits a word and silence has
 # a value. One sample in 65,000 of a Gaussian signal is that faint.
-_FAINT = 2.0**-8
+FAINT = 2.0**-8
 _ENVELOPE = re.compile(r"abs(\d{1,2}(?:\.\d{1,6})?)?", re.ASCII)
 
 
@@ -36,7 +36,7 @@ def feature_nodes(b: Builder, x: Node, names: Sequence[str], level: float) -> No
     """The features of one complex sample, as a vector. `level` is the usual RMS of x."""
     parts = b.stack([b.real(x), b.imag(x)])
     energy = b.sum(b.mul(parts, parts))
-    phase = b.mul(parts, b.curve(energy, "rsqrt", (_FAINT * level) ** 2))
+    phase = b.mul(parts, b.curve(energy, "rsqrt", (FAINT * level) ** 2))
 
     def feature(name: str) -> Node:
         if name in PLAIN:

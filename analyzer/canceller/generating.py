@@ -14,6 +14,7 @@ from fdgen.analyzer.canceller.findings import Adapting, Arrangement, Promise, Re
 from fdgen.analyzer.canceller.fitting.arrange import Overrides, arrange, linear_only
 from fdgen.analyzer.canceller.fitting.echo_filter import with_shared_taps
 from fdgen.analyzer.canceller.fitting.linear import best_delay, fit_linear
+from fdgen.analyzer.canceller.fitting.phase import with_bounded_divisions
 from fdgen.analyzer.canceller.model import FILTER_LAYER, LINEAR_LAYER, Canceller
 from fdgen.analyzer.canceller.protocol import Capture
 from fdgen.analyzer.canceller.recordings.coverage import capture_notes
@@ -48,7 +49,8 @@ def whole_canceller(model: Model, capture: Capture, overrides: Overrides, refit:
         return model.canceller
     log.info("Finding the delay, the linear filter and the input layout")
     if model.network:
-        return arrange(one_step(model.network.graph), capture, overrides, model.canceller)
+        arranged = arrange(one_step(model.network.graph), capture, overrides, model.canceller)
+        return with_bounded_divisions(arranged, capture.tx[arranged.split(capture).train])
     assert model.canceller is not None
     taps = overrides.linear_taps or model.canceller.taps
     delay = best_delay(capture, taps) if overrides.delay is None else overrides.delay

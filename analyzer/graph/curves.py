@@ -36,7 +36,7 @@ CURVES: dict[str, Callable[..., Array]] = {
     "log": lambda x: np.log(np.maximum(x, _TINY)),
     "log_sigmoid": lambda x: -np.logaddexp(-x, 0),
     "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
-    "reciprocal": lambda x: 1 / np.where(np.abs(x) < _TINY, _TINY, x),
+    "reciprocal": lambda x, floor=_TINY: np.where(x < 0, -1, 1) / np.maximum(np.abs(x), floor),
     "round": np.rint,
     "rsqrt": lambda x, floor=_TINY: 1 / _root(np.maximum(x, floor)),
     "selu": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),

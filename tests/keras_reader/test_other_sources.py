@@ -151,3 +151,19 @@ def test_the_shared_cases(shared):
     with np.load(shared / "cases/normalised_separable.keras.npz") as arrays:
         ours = fdgen.load(shared / "cases/normalised_separable.keras").predict(arrays["in0"])
         np.testing.assert_allclose(ours, arrays["out0"], atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"channel": "noise"}])
+def test_a_one_hot_input_to_an_embedding_is_named_as_the_cause(keras, tmp_path, options):
+    k = keras.layers
+    stack = (
+        k.Embedding(8, 2, name="table"),
+        k.Flatten(),
+        k.Dense(2),
+        k.GaussianNoise(0.1, name="noise"),
+        k.Dense(8, "softmax"),
+    )
+    with pytest.raises(fdgen.InputError, match=r"Embedding 'table' looks up 8 indices.*one-hot"):
+        fdgen.generate(
+            randomise(keras.Sequential([keras.Input((8,)), *stack])), output=tmp_path / "out", **options
+        )

@@ -6,6 +6,9 @@ from onnx import helper
 from onnx_models import BATCH, Net, check
 
 import fdgen
+from fdgen.analyzer.canceller.fitting.phase import with_bounded_divisions
+from fdgen.analyzer.canceller.layout import Layout
+from fdgen.analyzer.canceller.model import Canceller
 from fdgen.analyzer.codec.model import find_codec
 from fdgen.analyzer.graph.evaluate import evaluate
 from fdgen.analyzer.graph.sequence import one_step
@@ -43,6 +46,21 @@ def test_of_a_sequence_the_last_step_that_sees_all_it_needs_is_used(tmp_path, pa
     np.testing.assert_allclose(evaluate(one_step(model.graph), x)[0], model.predict(x)[..., step])
 
 
+@pytest.mark.parametrize("guard", [0.0, 1e-8])
+def test_a_phase_feature_inside_a_canceller_is_bounded(tmp_path, radio, guard):
+    net, tx = Net(), radio[0].tx
+    x = net.input("x", 1, 1, 2)
+    phase = net.Flatten(net.Div(x, net.Add(net.ReduceL2(x, [-1]), guard)))
+    exact = Canceller(
+        fdgen.load(net.save(tmp_path / "m.onnx", phase)).graph, Layout("interleaved"), input_scale=30.0
+    )
+    bounded = with_bounded_divisions(exact, tx)
+    assert len(bounded.graph.nodes) == len(exact.graph.nodes)
+    assert np.mean(abs(bounded.network_output(tx) - tx / abs(tx)) > 1e-6) < 1e-3
+    faint = 1e-4 * tx.std() * np.ones(1, complex)
+    assert abs(exact.network_output(faint)) > 0.99 and abs(bounded.network_output(faint)) < 0.05
+
+
 def codec_file(path, channel):
     """QPSK, from one-hot messages to log-probabilities."""
     net, points = Net(), np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
@@ -73,7 +91,11 @@ def test_a_noise_op_is_the_channel(tmp_path, channel):
     network = fdgen.load(codec_file(tmp_path / "m.onnx", channel)).network
     assert [n.attrs["args"] for n in network.graph.nodes if n.attrs.get("name") == "noise"] == [(0.25,)]
     assert network.predict(np.eye(4)).argmax(1).tolist() == [0, 1, 2, 3]
-    np.testing.assert_allclose(abs(find_codec(network).codebook), 0.5**0.5)
+    codec = find_codec(network)
+    np.testing.assert_allclose(abs(codec.codebook), 0.5**0.5)
+    assert (
+        codec.receivers[0].scores.outputs[0].op == "matmul"
+    )  # the logarithm and the softmax are not computed
 
 
 def test_a_codec_is_cut_at_a_module_a_node_or_a_tensor(tmp_path, needs):
