@@ -76,10 +76,10 @@ class _Printer:
         self.pipeline, self.has_pragmas = circuit.pipeline, dialect == VITIS
         self.samples = {data_of(stream, 1).name: f"{stream.name}_sample" for stream in circuit.io.inputs}
         self.each_phase = [multiplier.block for multiplier in circuit.multipliers]
-        copier = [array_copier(circuit.banks)] if circuit.banks else []
-        # A reset clears the register behind `request`. A copy that outlived it would swap in half an image.
         if update := circuit.update:
             self.each_phase += update.each_clock
+        copier = [array_copier(circuit.banks)] if circuit.banks else []
+        # A reset clears the register behind `request`. A copy that outlived it would swap in half an image.
         self.copying = {cell.net.name for block in copier for cell in block.cells}
         self.each_call = [
             *circuit.control,

@@ -56,6 +56,12 @@ def test_a_kernel_keeps_the_handshake_rules(kind, tmp_path, new_yosys):
     assert is_proven(tmp_path, "k", small_kernel(tmp_path, ("tx", "rx"), **KINDS[kind]) + 4)
 
 
+def test_an_adaptive_kernel_keeps_them(tmp_path, new_yosys):
+    new_yosys()
+    result = fdgen.generate(*random_canceller("linear", taps=2), tmp_path, adapt=True, envelope="capture")
+    assert is_proven(tmp_path, "k", result.hardware["k"]["latency"] + 4)
+
+
 @pytest.mark.parametrize("inputs", [("tx", "rx"), ("x",)])
 def test_a_core_keeps_the_handshake_rules(inputs, tmp_path, new_yosys):
     new_yosys()
@@ -133,16 +139,33 @@ def test_fusesoc_lints_simulates_and_sets_up_vivado(tmp_path):
     assert any("read_xdc" in file.read_text() for file in tmp_path.glob("build/*/synth*/*.tcl"))
 
 
+def test_the_clock_constraint_is_sdc(tmp_path):
+    small_kernel(tmp_path, ("x",), clock=125)
+    (tmp_path / "port.v").write_text("module top (aclk); input aclk; endmodule")
+    script = f"read_liberty {LIBERTY}\nread_verilog port.v\nlink_design top\nread_sdc k_axi.xdc\n"
+    (tmp_path / "read.tcl").write_text(script + "report_clock_properties\n")
+    printed = subprocess.check_output(["sta", "-no_init", "-exit", "read.tcl"], cwd=tmp_path, text=True)
+    assert re.search(r"aclk +8\.00", printed) and not re.search("Error|Warning", printed)
+
+
+def test_each_kernel_of_a_codec_has_a_core(shared, tmp_path):
+    model, layers = shared / "models/public/autoencoder22.h5", {"lambda_3": "l2_normalize:scale=1.41421356"}
+    fdgen.generate(model, output=tmp_path, layers=layers)
+    assert len(list(tmp_path.glob("*_axi.v"))) == 2 and fdgen.verify(tmp_path, backends=["axi"]).passed
+    subprocess.run(["make", "-s", "lint"], cwd=tmp_path, check=True)
+
+
 def test_an_old_and_a_new_yosys_agree(tmp_path, new_yosys):
     fdgen.generate(*random_canceller("ffnn:2", taps=2), tmp_path, envelope="capture")
-    figures, programs = [], set()
+    figures, clocks, programs = [], [], set()
     for _ in range(2):
         programs.add(subprocess.check_output([shutil.which("yosys"), "-V"]))
         cells = fdgen.synth(tmp_path, liberty=LIBERTY)
-        figures.append([cells.flip_flops, cells.asic_gates, cells.clock_mhz])
+        figures.append([cells.flip_flops, cells.asic_gates])
+        clocks.append(cells.clock_mhz)
         for device in ("xc7", "xcup", "ecp5"):
             fpga = fdgen.synth(tmp_path, device=device)
             figures[-1] += [fpga.luts, fpga.flip_flops]
         new_yosys()
-    print(*figures, sep="\n")
-    assert len(programs) == 2 and min(figures[0]) > 100 and figures[1] == pytest.approx(figures[0], rel=0.2)
+    assert clocks[1] == pytest.approx(clocks[0], rel=0.3)  # each ABC maps the longest carry chain its own way
+    assert len(programs) == 2 and min(figures[0]) > 100 and figures[1] == pytest.approx(figures[0], rel=0.1)

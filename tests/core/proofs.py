@@ -18,6 +18,9 @@ read_verilog k.v k_axi.v
 {preparation}
 read_verilog -formal -sv handshake_rules.sv proof.sv
 prep -flatten -top proof
+# A multiplexer may give anything past its last input.
+techmap t:$shiftx
+setundef -anyseq
 [files]
 k.v
 k_axi.v
@@ -78,5 +81,5 @@ def is_proven(folder, top, clocks, preparation=""):
     words = ["yowasp-sby", "--yosys", "yosys", "--abc", "yosys-abc", "--witness", "true", "-f", "proof.sby"]
     printed = subprocess.run(words, cwd=folder, capture_output=True, text=True).stdout
     verdict = re.search(r"DONE \((PASS|FAIL)", printed)
-    assert verdict, printed
+    assert verdict, printed[-2000:]
     return verdict[1] == "PASS"
