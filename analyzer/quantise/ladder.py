@@ -30,7 +30,7 @@ class Ladder:
     """The designs that one real graph gives, from coarse at a high price of area to exact at a low one.
 
     It looks for the edge at once, from the price `start` and with `rounds` bisections. Each price is rounded and
-    judged only once. `is_near` says that `start` is the edge of a similar graph.
+    judged only once. With `is_near`, it trusts `start` to be near the edge, and gives up sooner.
     """
 
     def __init__(

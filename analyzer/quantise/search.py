@@ -69,7 +69,7 @@ def _search(
         for graph in prune_iteratively(
             aim, plain.sensitivity.graph, price / platform.target.pruning_discount, platform
         )[::-1]:
-            yield Ladder(aim, Sensitivity(graph, task.data), platform, price, rounds, is_near=True)
+            yield Ladder(aim, Sensitivity(graph, task.data), platform, price, rounds, is_near=not is_small)
 
     supplies = [pruned_ladders(aim) for aim in (task.retraining, task) if aim]
     ladders = [plain]

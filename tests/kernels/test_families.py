@@ -87,7 +87,7 @@ def test_a_windowed_and_a_stateful_rnn_stay_what_they_are(tmp_path):
 
 def test_a_tighter_budget_buys_larger_tables(tmp_path, short_search):
     sizes = []
-    for budget in (0.1, 0.002):
+    for budget in (0.5, 0.01):  # below 0.01 dB, 16-bit words keep the budget only by chance
         fdgen.generate(*random_canceller("ffnn:3:tanh"), tmp_path, max_loss=budget)
         ops = read_folder(tmp_path).kernels["k"].ops
         sizes.append(sum(int(op.requant.high.sum()) for op in ops if isinstance(op, Dot) and op.table))
