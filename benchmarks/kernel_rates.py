@@ -13,7 +13,7 @@ from fdgen.codegen.folder import read_folder
 SAMPLES = 1 << 16
 PATHS = {"portable": 0, "neon": 1, "avx2": 2, "avx512": 3}
 _AVX2_PAIRS = 8  # of 16-bit products in one instruction
-_TIMER = """
+TIMER = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -54,15 +54,18 @@ int main(void) {
 class Built:
     """A canceller's C kernel, compiled with -O2 and no other flag."""
 
-    def __init__(self, model, folder):
-        self.folder, self.result = folder, fdgen.generate(model, CAPTURE, folder, name="k", target="cpu")
+    def __init__(self, model, folder, **options):
+        self.folder, self.result = (
+            folder,
+            fdgen.generate(model, CAPTURE, folder, name="k", target="cpu", **options),
+        )
         design = read_folder(folder)
         self.graph, self.streams = (
             design.kernels["k"],
             [np.resize(x, (SAMPLES, 2)) for x in design.stimulus("k")],
         )
         self.weights = sum(np.count_nonzero(op.weights) for op in self.graph.ops if isinstance(op, Dot))
-        (folder / "driver.c").write_text(_TIMER + _DRIVER)
+        (folder / "driver.c").write_text(TIMER + _DRIVER)
 
     def rate(self, path=None, call=SAMPLES, compiler="cc"):
         """Millions of samples a second; by default on the fastest vector path."""
@@ -76,7 +79,7 @@ class Built:
 
     def shares_of_peak(self, avx2_rate):
         """Its AVX2 multiply instructions a second, over the core's for multiplies alone and for each with its add."""
-        (self.folder / "peak.c").write_text(_TIMER + _PEAK)
+        (self.folder / "peak.c").write_text(TIMER + _PEAK)
         subprocess.run(["cc", "-O2", "peak.c", "-o", "peak"], cwd=self.folder, check=True)
         issued = Program(self.graph).work / _AVX2_PAIRS * avx2_rate
         return [issued / float(peak) for peak in subprocess.check_output([self.folder / "peak"]).split()]

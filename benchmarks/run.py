@@ -7,6 +7,7 @@ from pathlib import Path
 SCRIPTS = (
     "speed",
     "envelope",
+    "adaptation",
     "area",
     "codec",
     "folding",
