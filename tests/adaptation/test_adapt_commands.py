@@ -105,7 +105,7 @@ def test_explore_counts_the_update(still_radio, tmp_path):
 
 def test_hammerstein_needs_few_operations(adaptive_folder):
     cost = fdgen.cost("hammerstein:5")
-    assert (cost.multiplications, cost.parameters) == (3 * 13 + 2 + 11, 2 * 13 + 2 + 4)
+    assert (cost.multiplications, cost.parameters) == (3 * 13 + 2 + 11, 2 * 13 + 4 + 4)
     assert fdgen.cost(adaptive_folder[0].with_name("model.h5")).flops == cost.flops
     assert adaptive_folder[1].float_db > 48.5
 

@@ -16,6 +16,7 @@ _ROUNDS = 3  # of alternating least squares
 _KNOT_QUANTILES = (0.0, 0.1, 0.3, 0.6, 0.85, 0.97, 0.998)
 _PROJECTION_QUANTILES = (0.0, 0.25, 0.5, 0.7, 0.85, 0.94, 0.98, 0.995, 0.9993)
 _PINNED = 3  # the knot with no correction, which keeps the corrections small
+_LEAST_CUBIC, _MOST_LEAKAGE = 1e-3, 0.3  # a weaker cubic term shows no leakage, and no mixer leaks more
 _REACH = 1.3  # of a table, over the largest input seen
 
 
@@ -81,16 +82,42 @@ def mixed(tx: Pair, k: complex, turn: complex | None = None) -> Pair:
         return Pair(tx.builder, *(weighted_sum(tx.builder, terms) for terms in (first, second)))
 
 
-def polynomial(echo: Echo, u: Pair, order: int) -> Pair:
-    return amplified_by(u, _gains(echo, u, values(_powers(u, order // 2), echo.tx)))
+def polynomial(echo: Echo, u: Pair, order: int, leakage: complex | None = None) -> Pair:
+    driven = _with_leakage(u, leakage)
+    signal, drive = (complex_values(x, echo.tx) for x in (u, driven))
+    shapes = [drive * np.abs(drive) ** (2 * n + 2) for n in range(order // 2)]
+    return amplified_by(u, echo.corrections(signal, [*shapes, signal.conj()])[:-1], leakage)
 
 
-def amplified_by(u: Pair, gains: Array) -> Pair:
-    """u (1 + gains[0] |u|^2 + gains[1] |u|^4 + ...)"""
-    b, powers = u.builder, _powers(u, len(gains))
+def amplified_by(u: Pair, gains: Array, leakage: complex | None = None) -> Pair:
+    """u + v (gains[0] |v|^2 + gains[1] |v|^4 + ...), where v is u plus any leakage of the mixer's oscillator.
+
+    The leakage's own echo is a constant, which the DC offset holds.
+    """
+    b, driven = u.builder, _with_leakage(u, leakage)
+    powers = _powers(driven, len(gains))
     with b.scope(_LAYER):
         parts = (weighted_sum(b, zip(part, powers)) for part in (gains.real, gains.imag))
-        return _amplified(u, Pair(b, *parts))
+        return u.plus(driven.times(Pair(b, *parts)))
+
+
+def oscillator_leakage(echo: Echo, u: Pair) -> complex:
+    """A cubic term a v |v|^2 turns it into 2 a c |u|^2 + a conj(c) u^2, from which it is read."""
+    x = complex_values(u, echo.tx)
+    energy = np.abs(x) ** 2
+    cubic, level, square = echo.corrections(x, [x * energy, energy, x**2, x.conj()])[:3]
+    leakage = (level * cubic.conjugate() + square.conjugate() * cubic) / (
+        3 * abs(cubic) ** 2 + _LEAST_CUBIC**2
+    )
+    return complex(leakage) if abs(leakage) < _MOST_LEAKAGE else 0j
+
+
+def _with_leakage(u: Pair, leakage: complex | None) -> Pair:
+    if leakage is None:
+        return u
+    b = u.builder
+    with b.scope(MIXER_LAYER):
+        return Pair(b, b.add(u.re, b.parameter(leakage.real)), b.add(u.im, b.parameter(leakage.imag)))
 
 
 def _powers(u: Pair, count: int) -> list[Node]:

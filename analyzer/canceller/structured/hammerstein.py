@@ -1,4 +1,4 @@
-"""The Hammerstein canceller: an IQ mixer and an amplifier without memory, and then one complex echo filter."""
+"""The Hammerstein canceller: an IQ mixer with its leakage and an amplifier without memory, then an echo filter."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fdgen.analyzer.graph.nodes import Node, Tally
 
 def untrained_hammerstein(order: int, taps: int) -> Canceller:
     u = amplifier.mixed(tx_input(), 0.5j)
-    signal = amplifier.amplified_by(u, np.zeros(order // 2, complex)) if order > 1 else u
+    signal = amplifier.amplified_by(u, np.zeros(order // 2, complex), 0j) if order > 1 else u
     return Canceller(graph_of([_filtered(signal, np.zeros(taps, complex))]), Layout("complex"))
 
 
@@ -22,7 +22,9 @@ def fit_hammerstein(capture: Capture, order: int, taps: int, delay: int) -> Canc
     """By alternating least squares, on the training part."""
     echo = Echo.of(capture, taps, delay)
     u = amplifier.mixer(echo, tx_input(), is_turned=False)
-    return with_echo_filter(echo, amplifier.polynomial(echo, u, order) if order > 1 else u, delay)
+    if order > 1:
+        u = amplifier.polynomial(echo, u, order, amplifier.oscillator_leakage(echo, u))
+    return with_echo_filter(echo, u, delay)
 
 
 def with_echo_filter(echo: Echo, signal: Pair, delay: int, beside: Node | None = None) -> Canceller:
