@@ -14,6 +14,7 @@ SCRIPTS = (
     "estimates",
     "clock",
     "core",
+    "flowgraph",
     "commands",
     "training",
     "explore",
