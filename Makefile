@@ -1,9 +1,13 @@
 # make demo   install into .venv and run the whole job on a simulated radio
 # make test   install and run the tests; those that need a missing tool or extra skip, with the reason
 # make lint   ruff, mypy and the import directions
+# make check-hardware    what is too heavy for make test: proofs, every number of lanes, FuseSoC, a second yosys
+# make check-platforms   the same for software: GNU Radio, Windows under Wine, and AVX-512 through SIMDe
+# make pytorch-example DATA=FOLDER   docs/pytorch.md, on an OpenDPD capture
 
 PYTHON ?= python3
 BIN = .venv/bin
+NEW_YOSYS ?= .venv/new-yosys/bin
 
 demo: .venv/with-hls
 	$(BIN)/fdgen demo
@@ -17,6 +21,23 @@ lint: .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+check-hardware: .venv/with-test .venv/with-hardware $(NEW_YOSYS)/yosys
+	PATH="$(abspath $(BIN)):$$PATH" NEW_YOSYS="$(NEW_YOSYS)" $(BIN)/pytest tests/core/heavy_checks.py
+
+# Needs Debian's gnuradio, gcc-mingw-w64-x86-64-win32, wine, wine64 and libsimde-dev.
+check-platforms: .venv/with-test
+	$(BIN)/pytest tests/heavy/check_gnuradio.py tests/heavy/check_windows.py tests/heavy/check_avx512.py
+
+pytorch-example: .venv/with-hls
+	$(BIN)/pip install --quiet torch onnxscript
+	mkdir -p build
+	$(BIN)/python examples/pytorch_canceller.py "$(DATA)/train_input.csv" "$(DATA)/train_output.csv" build/gru.onnx
+	$(BIN)/fdgen generate build/gru.onnx --tx "$(DATA)/train_input.csv" --rx "$(DATA)/train_output.csv" -o build/gru
+	$(BIN)/fdgen verify build/gru --tx "$(DATA)/test_input.csv" --rx "$(DATA)/test_output.csv"
+
+.venv/new-yosys/bin/yosys:
+	micromamba create -y -p $(CURDIR)/.venv/new-yosys -c conda-forge yosys=0.69
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -24,5 +45,5 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
-.PHONY: demo test lint
+.PHONY: demo test lint check-hardware check-platforms pytorch-example
 .NOTPARALLEL:

@@ -205,7 +205,7 @@ def area(folder):
 
 def clock(folder):
     fdgen.generate(trained(SPEC), CAPTURE, folder / "clock", name="k", adapt=True, device="ecp5", clock=125)
-    megahertz, used = placed(folder / "clock", "--45k", use_dsps=True)
+    megahertz, used = placed(folder / "clock", "--45k", "CABGA554", use_dsps=True)
     start_table("LUT4s", "flip-flops", "multipliers", "MHz on an LFE5U-45F", "125 MHz")
     row(
         *(used[kind] for kind in ("TRELLIS_COMB", "TRELLIS_FF", "MULT18X18D")),

@@ -60,7 +60,16 @@ def test_every_command_parses(page):
 
 @pytest.mark.parametrize(
     "name",
-    ["README", "docs/adaptation", "docs/c", "docs/cancellers", "docs/codecs", "docs/cost", "docs/envelope", "docs/hardware"],
+    [
+        "README",
+        "docs/adaptation",
+        "docs/c",
+        "docs/cancellers",
+        "docs/codecs",
+        "docs/cost",
+        "docs/envelope",
+        "docs/hardware",
+    ],
 )
 def test_the_commands_run(name, desk, cli, needs, short_search):
     for words in commands(ROOT / f"{name}.md"):
