@@ -75,7 +75,7 @@ class _Printer:
     def __init__(self, circuit: Circuit, dialect: Dialect) -> None:
         self.pipeline, self.has_pragmas = circuit.pipeline, dialect == VITIS
         self.samples = {data_of(stream, 1).name: f"{stream.name}_sample" for stream in circuit.io.inputs}
-        self.each_phase = [multiplier.block for multiplier in circuit.multipliers]
+        self.each_phase = list(circuit.folded.each_clock)
         if update := circuit.update:
             self.each_phase += update.each_clock
         copier = [array_copier(circuit.banks)] if circuit.banks else []
@@ -84,7 +84,7 @@ class _Printer:
         self.each_call = [
             *circuit.control,
             *copier,
-            *(multiplier.storage for multiplier in circuit.multipliers if multiplier.storage),
+            *circuit.folded.storage,
             *circuit.neurons,
             *([*update.each_sample, update.arguments()] if update else ()),
         ]

@@ -1,23 +1,20 @@
 """Loadable coefficients: two banks, of which one is in use while the other is written."""
 
+from collections.abc import Mapping
 from itertools import groupby
 
-from fdgen.codegen.hardware.cells import RESET, Block, Cell, Choice, Memory, Register, Wire, choice
+from fdgen.codegen.hardware.cells import RESET, Block, Cell, Choice, Memory, Register, Rom, Wire, choice
 from fdgen.codegen.hardware.flow import ADVANCE, Flow
 from fdgen.codegen.hardware.logic import (
-    ALWAYS,
     Expr,
     any_bit,
-    combine,
     concat,
-    literal,
     net,
     repeat,
     sign_extended,
     widened,
 )
 from fdgen.codegen.hardware.netlist import Coefficient
-from fdgen.codegen.hardware.units import Unit
 from fdgen.codegen.registers import COEFFICIENTS, RegisterMap
 
 # What a loader drives, besides `Banks.index`.
@@ -31,10 +28,14 @@ _ACTIVE = net("active")
 
 
 class Banks:
-    def __init__(self, registers: RegisterMap, flow: Flow) -> None:
+    def __init__(self, registers: RegisterMap, flow: Flow, memories: int) -> None:
+        """There will be no more than so many `memories`."""
         self.registers, self.flow = registers, flow
         self.index = net("write_index", registers.index_bits)  # the word of the register map being written
         self._bank = net("bank", flow.stages - 1, low=1)
+        self._place = net("write_place", (flow.interval - 1).bit_length())  # in the memory that it goes to
+        self._chosen = net("write_memory", memories.bit_length())  # counted from 1
+        self._memories: list[Mapping[int, Coefficient]] = []
 
     def is_within(self, address: int, count: int) -> Expr:
         """Whether one of these words of the image is being written."""
@@ -72,37 +73,44 @@ class Banks:
             Choice(net(name, width), [(self._bank.part(stage), second)], first, "bias"),
         ]
 
-    def weights(self, unit: Unit) -> tuple[list[Cell], Memory]:
-        """A multiplier's memory, addressed by bank and phase, after the cells that decode writes to it."""
-        width, place_bits = unit.widths[1], (self.flow.interval - 1).bit_length()
-        runs = [(net(f"{unit.name}_takes{number}"), run) for number, run in enumerate(unit.runs)]
-        cells: list[Cell] = [
-            Wire(takes, self.is_within(run.address, run.length), "control") for takes, run in runs
+    def of(self, stage: int) -> Expr:
+        """The bank of the sample in that stage."""
+        return self._bank.part(stage)
+
+    def memory(self, name: str, width: int, values: Mapping[int, Coefficient]) -> tuple[list[Cell], Memory]:
+        """A memory addressed by bank and place, after the cells that feed it. It has at most a place a phase."""
+        listed = sorted((c.address, c.signed_width) for c in values.values() if c.address is not None)
+        if self.flow.interval == 1:
+            takes = self.is_within(listed[0][0], 1)
+        else:
+            self._memories.append(values)
+            takes = self._chosen.equals(len(self._memories))
+        # Each value is cut to its own format, so that no image can overflow a sum.
+        formats = [
+            (self.index.below(COEFFICIENTS + max(run)[0] + 1), sign_extended(DATA, bits, width))
+            for bits, run in groupby(listed, lambda value: value[1])
         ]
-        value, address = net(f"{unit.name}_written", width), ~_ACTIVE
-        cells.append(choice(value, [(takes, sign_extended(DATA, run.bits, width)) for takes, run in runs]))
-        if place_bits:
-            offset = net(f"{unit.name}_offset", place_bits)  # from a word's index to its phase
-            offsets = [(takes, literal(r.phase - r.address - COEFFICIENTS, place_bits)) for takes, r in runs]
-            cells.append(choice(offset, offsets))
-            low_bits = widened(self.index.part(0, min(place_bits, self.index.width)), place_bits)
-            address = concat(address, low_bits + offset)
-        initial = {
-            bank << place_bits | turn.phase: weight.value for bank in (0, 1) for turn, weight in unit.loadable
-        }
-        enable = STORES & combine("or", (takes for takes, _ in runs))
-        return cells, Memory(
-            net(f"{unit.name}_weights", width), 2 << place_bits, address, value, enable, initial
-        )
+        written, enable, bits = net(f"{name}_written", width), net(f"{name}_takes"), max(values).bit_length()
+        address = concat(~_ACTIVE, self._place.part(0, bits)) if bits else ~_ACTIVE
+        initial = {bank << bits | place: c.value for bank in (0, 1) for place, c in values.items()}
+        cells: list[Cell] = [Wire(enable, STORES & takes, "decoder"), choice(written, formats)]
+        return cells, Memory(net(name, width), 2 << bits, address, written, enable, initial)
 
-    def weight(self, unit: Unit, memory: Memory, stages: list[int]) -> tuple[Cell, Expr]:
-        """The cell that finds the bank of this phase's sample, and that sample's weight.
-
-        `stages` says where the sample of each loadable turn is.
-        """
-        phase, bank = self.flow.phase, net(f"{unit.name}_bank")
-        phases = (turn.phase for turn, _ in unit.loadable)
-        spans = [(stage, max(run)[1]) for stage, run in groupby(zip(stages, phases), lambda turn: turn[0])]
-        cases = [(phase.below(last + 1), self._bank.part(stage)) for stage, last in spans[:-1]]
-        finder = choice(bank, [*cases, (ALWAYS, self._bank.part(spans[-1][0]))])
-        return finder, memory.read(concat(bank, phase) if self.flow.interval > 1 else bank)
+    def decoder(self) -> list[Block]:
+        """It finds the memory and the place of a word of the image, once every memory has been made."""
+        if not self._memories:
+            return []
+        bits, size = self._place.width, 1 << self.index.width
+        numbers, offsets = [0] * size, [0] * size
+        for number, values in enumerate(self._memories, 1):
+            for place, value in values.items():
+                assert value.address is not None
+                index = COEFFICIENTS + value.address
+                numbers[index], offsets[index] = number, (place - index) % (1 << bits)
+        offset = net("write_offset", bits)
+        cells: list[Cell] = [Rom(self._chosen, self.index, numbers)]
+        if any(max(values) for values in self._memories):
+            low_bits = widened(self.index.part(0, min(bits, self.index.width)), bits)
+            cells += [Rom(offset, self.index, offsets), Wire(self._place, low_bits + offset, "adder")]
+        note = "Where each word of the image goes: into which memory, if any, and how far its place is from its index."
+        return [Block([note], cells)]

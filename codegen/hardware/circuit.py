@@ -5,17 +5,16 @@ from functools import cached_property
 from itertools import groupby
 
 from fdgen.codegen.hardware.adaptive.update import Update
-from fdgen.codegen.hardware.banks import Banks
 from fdgen.codegen.hardware.cells import CLOCK, RESET, Block, Cell, Port, Wire
 from fdgen.codegen.hardware.datapath import arithmetic, ring_buffer, stage_register
 from fdgen.codegen.hardware.flow import Flow, data_of, stream_ports
+from fdgen.codegen.hardware.folded import Folded
 from fdgen.codegen.hardware.formulas import Formulas
 from fdgen.codegen.hardware.loaders import lite_port, lite_ports
 from fdgen.codegen.hardware.logic import concat
-from fdgen.codegen.hardware.multipliers import Multiplier, biased
+from fdgen.codegen.hardware.multipliers import biased
 from fdgen.codegen.hardware.netlist import Group, Word
 from fdgen.codegen.hardware.pipeline import Pipeline, Tap
-from fdgen.codegen.hardware.units import units_of
 from fdgen.codegen.interface import Interface
 from fdgen.codegen.text import comment
 
@@ -28,10 +27,10 @@ class Circuit:
     ) -> None:
         self.io, self.pipeline, self.mark_dsps, self.is_asic = io, pipeline, mark_dsps, is_asic
         self.flow = flow = Flow(pipeline.stages, pipeline.netlist.interval)
-        self.banks = banks = Banks(io.registers, flow) if io.registers else None
-        self.multipliers = [Multiplier(unit, pipeline, flow, banks) for unit in units_of(pipeline.netlist)]
+        self.folded = Folded(pipeline, flow, io.registers)
+        self.banks = banks = self.folded.banks
         self.update = update = Update(io.adaptation, pipeline, flow) if io.adaptation else None
-        self.has_ticks = bool(self.multipliers or update)  # some cells work at every clock of an interval
+        self.has_ticks = bool(self.folded.units or update)  # some cells work at every clock of an interval
         port = update.lite_port(io.cfg_bits) if update else lite_port(banks) if banks else []
         self.buses = [flow.handshake(io, self.has_ticks), *port]
         self.control = [flow.occupancy(), *([banks.tracking(is_asic)] if banks else ())]
@@ -40,6 +39,8 @@ class Circuit:
         for word in pipeline.netlist.words:
             if word.op == "buffer":
                 self.compound[word] = ring_buffer(word, pipeline, flow)
+            elif word.finish:
+                self.compound[word] = []
             elif word.mac:
                 self.compound[word] = (
                     biased(word, banks, pipeline.stage[word]) if banks and word.mac.bias else []
@@ -55,7 +56,7 @@ class Circuit:
 
     @property
     def shared(self) -> list[Block]:
-        return [block for one in self.multipliers for block in (one.storage, one.block) if block]
+        return self.folded.blocks
 
     @property
     def adaptive(self) -> list[Block]:
@@ -100,7 +101,7 @@ class Circuit:
         sections = [
             ("Control", [*self.control, *self.buses]),
             *((comment(layer), list(blocks)) for layer, blocks in layers),
-            ("Shared multipliers: operands, product and sum take a clock each", self.shared),
+            ("Shared multipliers, and what feeds and follows them", self.shared),
             ("The adaptive filter's multipliers, and its update", self.adaptive),
             ("Outputs", [self.outputs]),
         ]

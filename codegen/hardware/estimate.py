@@ -11,6 +11,7 @@ from fdgen.codegen.hardware.devices import DEVICES
 from fdgen.codegen.hardware.logic import Expr
 from fdgen.codegen.hardware.netlist import Word
 from fdgen.codegen.hardware.pipeline import Pipeline, Tap
+from fdgen.codegen.hardware.shared_area import SharedArea
 
 # Picojoules at 45 nm, from Horowitz (ISSCC 2014): about 0.1 for a 32-bit add and 3.1 for a 32 x 32 multiply.
 # Other logic, and a register, are taken to cost what an adder bit does.
@@ -71,12 +72,15 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
         yield register.tap.word.layer, {"register": register.width}
     for word, cells in circuit.compound.items():
         yield from ((word.layer, _cell(cell)) for cell in cells)
-    for block in (*circuit.control, *circuit.buses, *circuit.shared):
-        layer = CONTROL if block.layer is None else block.layer
-        yield from ((layer, _cell(cell)) for cell in block.cells)
-        if roms := [cell for cell in block.cells if isinstance(cell, Rom)]:
-            yield layer, _schedule_roms(roms, pipeline.netlist.interval)
-    for block in circuit.adaptive:
+    for block in (*circuit.control, *circuit.buses):
+        yield from ((block.layer or CONTROL, _cell(cell)) for cell in block.cells)
+    shared = SharedArea(pipeline.netlist.interval)
+    for block in (*circuit.folded.storage, *circuit.folded.sequenced):
+        for cell in block.cells:
+            yield block.layer or CONTROL, shared.features(cell)
+            if not isinstance(cell, Memory | Multiplexer):
+                yield block.layer or CONTROL, _cell(cell)
+    for block in (*circuit.folded.tables, *circuit.adaptive):
         for cell in block.cells:
             yield (
                 block.layer or CONTROL,
@@ -96,7 +100,7 @@ def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool
         area(device),
         counts["register"] + counts["running_sum"] * (is_asic or not DEVICES[device].dsp_holds_sum),
         counts["dsp"],
-        counts["memory"] + counts["table"],
+        counts["memory"] + counts["table"] + counts["coefficients"],
         area("asic"),
         round(energy, 2),
     )
@@ -104,7 +108,7 @@ def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool
 
 def summary(circuit: Circuit, device: str) -> dict[str, Any]:
     pipeline, layers = circuit.pipeline, features(circuit)
-    interval, units = pipeline.netlist.interval, [multiplier.unit for multiplier in circuit.multipliers]
+    interval, units = pipeline.netlist.interval, circuit.folded.units
     ready = {
         word.layer: stage * interval + 1
         for word, stage in sorted(pipeline.stage.items(), key=lambda item: item[1])
@@ -140,8 +144,6 @@ def _cell(cell: Cell) -> dict[str, int]:
     match cell:
         case Register(value=Expr(op="signed_mul", args=(left, right))):
             return {"dsp": 1, "multiplier": left.width * right.width, "control": 1}
-        case Memory(initial=initial) if initial:  # read without a clock, so made of LUTs
-            return {"memory": width * len(initial), "bank": width * -(-cell.depth // _LUT_BITS)}
         case Memory():
             return {"memory": width * cell.depth}
         case Multiplexer():
@@ -149,15 +151,6 @@ def _cell(cell: Cell) -> dict[str, int]:
         case Wire() | Choice() | Register() if cell.priced_as:
             return {cell.priced_as: width}
     return {}
-
-
-def _schedule_roms(roms: list[Rom], interval: int) -> dict[str, int]:
-    """In a short interval a bit has few patterns to follow, and all multipliers share them."""
-    width = sum(rom.net.width for rom in roms)
-    return {
-        "schedule_rom": min(width, 2**interval // 8) * -(-interval // _LUT_BITS),
-        "table": width * interval,
-    }
 
 
 def _word(word: Word, pipeline: Pipeline) -> dict[str, int]:

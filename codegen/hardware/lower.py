@@ -97,6 +97,11 @@ class _Lowering:
         for channel, (least, greatest) in enumerate(zip(*(total.tolist() for total in totals))):
             signal = int(self.graph.starts[index]) + channel
             self.builder.start_neuron(signal)
+            if (index, channel) in self.products.jobs:
+                reach, held = max(-least, greatest), self.signals[signal]
+                bits = self.products.finished(index, op, channel, operands, reach, held)
+                self._define(signal, "select", (bits,))
+                continue
             bias, shift, low, high = (int(values[channel]) for values in vars(op.requant).values())
             origin, width = (
                 (0, max(1, high.bit_length()))

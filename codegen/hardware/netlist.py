@@ -11,6 +11,7 @@
 | rom    | address                       | the table            | table[address]                              |
 | buffer | a                             | samples              | a that many samples ago, kept in a memory   |
 | mac    | the factors of its `mac`      |                      | products on a shared multiplier, + 2^(width-1) |
+| finish | the operands of its op        |                      | a whole neuron, from a shared finisher      |
 | filter | the inputs of its `chain`     |                      | a part of the adaptive filter, + 2^(width-1)|
 | offset |                               | channel              | the adaptive DC offset, + 2^(width-1)       |
 | update | what adaptation watches       |                      | none                                        |
@@ -22,7 +23,9 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from fdgen.analyzer.fixed.graph import FixedGraph
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Product
+from fdgen.codegen.hardware.jobs import Job
+from fdgen.codegen.hardware.schedule import Pace
 
 
 class Group(NamedTuple):
@@ -46,6 +49,7 @@ class Word:
     args: tuple["Bits", ...] = ()
     numbers: tuple[int, ...] = ()
     mac: "Mac | None" = None
+    finish: "Finish | None" = None
     chain: "Chain | None" = None
     arrival: float = 0.0  # logic levels from the inputs, pipelining aside
 
@@ -65,12 +69,13 @@ class Word:
     @property
     def lag(self) -> int:
         """By how many stages it follows its operands."""
-        return self.mac.lag if self.mac else self.chain.lag if self.chain else 0
+        timed = self.mac or self.finish or self.chain
+        return timed.lag if timed else 0
 
     @property
     def reads_registers(self) -> bool:
         """Whether its operands must hold still for a whole interval."""
-        return self.op in ("mac", "filter", "update")
+        return self.op in ("mac", "finish", "filter", "update")
 
     @property
     def factors(self) -> tuple[int, ...]:
@@ -185,9 +190,27 @@ class Mac:
 
     unit: int
     phase: int
+    pace: Pace
+    ready: int
     lag: int
     products: tuple[tuple[Factor, Factor | Coefficient], ...]
-    bias: Coefficient | None
+    buses: tuple[int | None, ...]
+    width: int  # of its sum, in two's complement
+    bias: Coefficient | None = None
+
+
+@dataclass(frozen=True)
+class Finish:
+    """A neuron that a finisher makes from the sums of its `macs`, its `rest` and its bias."""
+
+    job: Job
+    lag: int
+    op: Dot | Product
+    channel: int
+    macs: tuple[Mac, ...]  # in the order in which they are ready
+    rest: tuple[Bits, int] | None  # the terms that need no multiplier, and their width in two's complement
+    bias: Coefficient
+    width: int  # of the total
 
 
 class Chain(NamedTuple):

@@ -1,7 +1,7 @@
 """The terms of each channel's sum, by whichever means each product gets: adders, a DSP block or a shared one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Product
 from fdgen.analyzer.fixed.image import addresses
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
 from fdgen.analyzer.quantise.rounding import signed_digits
-from fdgen.codegen.hardware.arithmetic import Value, add, constant_products, multiply
+from fdgen.codegen.hardware.arithmetic import Value, add, add_all, constant_products, multiply
 from fdgen.codegen.hardware.builder import Builder
-from fdgen.codegen.hardware.netlist import Coefficient, Factor, Mac
+from fdgen.codegen.hardware.netlist import Bits, Coefficient, Factor, Finish, Mac
 from fdgen.codegen.hardware.schedule import Schedule, Segment, adaptive_ops
 from fdgen.codegen.hardware.sharing import Digit, share
 
@@ -52,6 +52,7 @@ class Products:
         self.resources, self.builder, self.tap = resources, builder, tap
         self.bulk, self._source_bulk = bulk_delays(graph), bulk_delays(self.graph)
         self.segments = resources.schedule.segments if resources.schedule else {}
+        self.jobs = resources.schedule.jobs if resources.schedule else {}
         self.addresses = addresses(graph)
         self.granted = self._grant_dsps() if resources.dsps else set()
         self.taps: list[tuple[int, int]] = []
@@ -65,10 +66,7 @@ class Products:
 
     def terms(self, index: int, op: Dot | Product, channel: int, operands: list[Value]) -> list[Value]:
         """A loadable bias is among them; a frozen one is not."""
-        segments = self.segments.get((index, channel), [])
-        shared = [
-            self._mac(index, op, channel, operands, segment, segment is segments[0]) for segment in segments
-        ]
+        shared = [] if (index, channel) in self.jobs else self._partial_sums(index, op, channel, operands)
         index, lane = divmod(index, self.lanes)
         if isinstance(op, Product):
             dedicated = not self.resources.shift_add or (index, channel, 0) in self.granted
@@ -156,15 +154,59 @@ class Products:
                 self.sources[key] = add(self.builder, a, b, "shared")
         return self.sources[key].later(-clocks).scaled(digit.shift, digit.sign)
 
+    def finished(
+        self, index: int, op: Dot | Product, channel: int, operands: list[Value], reach: int, signal: Value
+    ) -> Bits:
+        """A neuron that has a job, held as `signal` is. Its total is no larger than `reach`."""
+        assert self.resources.schedule
+        job, segments = (
+            self.jobs[index, channel],
+            sorted(self.segments[index, channel], key=lambda s: s.ready),
+        )
+        # It waits for the operands of the whole op, so that all its neurons read the same registers.
+        columns = {
+            k for c in range(op.width) for one in self.segments.get((index, c), ()) for k in one.columns
+        }
+        args = [v.bits for k, v in enumerate(operands) if k in columns or isinstance(op, Product)]
+        rest = None
+        if isinstance(op, Dot) and self._unscheduled(index, op, channel):
+            total = add_all(self.builder, self.terms(index, op, channel, operands)).with_sign(1)
+            width = (abs(total.offset) + (total.top << total.shift)).bit_length() + 1
+            rest = self.builder.sum("rest", width, [(total.bits, 1 << total.shift)], total.offset), width
+            args.append(rest[0])
+        word = self.builder.declare("result", signal.bits.width, -signal.offset)
+        macs = tuple(self._mac(index, op, channel, operands, segment) for segment in segments)
+        lag, bias = job.ready // self.resources.schedule.interval, self._bias(index, op, channel)
+        word.finish = Finish(job, lag, op, channel, macs, rest, bias, reach.bit_length() + 1)
+        return word.define("finish", tuple(args))
+
+    def _partial_sums(
+        self, index: int, op: Dot | Product, channel: int, operands: list[Value]
+    ) -> list[Value]:
+        sums: list[Value] = []
+        for segment in self.segments.get((index, channel), ()):
+            mac = self._mac(index, op, channel, operands, segment)
+            if not sums and isinstance(op, Dot) and op.loadable:
+                bias = self._bias(index, op, channel)
+                reach = sum(a.reach * b.reach for a, b in mac.products) + bias.reach
+                mac = replace(mac, bias=bias, width=reach.bit_length() + 1)
+            word = self.builder.declare("partial", mac.width)
+            word.mac = mac
+            bits = word.define(
+                "mac", tuple(f.bits for pair in mac.products for f in pair if isinstance(f, Factor))
+            )
+            sums.append(Value(bits, bits.mask, -(1 << word.width - 1)))
+        return sums
+
+    def _bias(self, index: int, op: Dot | Product, channel: int) -> Coefficient:
+        value = int(op.requant.bias[channel])
+        if isinstance(op, Dot) and op.loadable:
+            return Coefficient(value, op.loadable.bias_bits, int(self.addresses[index][1][channel]))
+        return Coefficient(value, abs(value).bit_length() + 1)
+
     def _mac(
-        self,
-        index: int,
-        op: Dot | Product,
-        channel: int,
-        operands: list[Value],
-        segment: Segment,
-        with_bias: bool,
-    ) -> Value:
+        self, index: int, op: Dot | Product, channel: int, operands: list[Value], segment: Segment
+    ) -> Mac:
         def factor(column: int) -> Factor:
             return Factor(operands[column].bits, operands[column].offset < 0)
 
@@ -178,14 +220,10 @@ class Products:
                 )
             return Coefficient(weight, abs(weight).bit_length() + 1)
 
-        bias = None
-        if with_bias and isinstance(op, Dot) and op.loadable:
-            bias = Coefficient(
-                int(op.requant.bias[channel]), op.loadable.bias_bits, int(self.addresses[index][1][channel])
-            )
+        assert self.resources.schedule
         products = tuple((factor(column), right(column)) for column in segment.columns)
-        reach = sum(a.reach * b.reach for a, b in products) + (bias.reach if bias else 0)
-        word = self.builder.declare("partial", max(2, reach.bit_length() + 1))
-        word.mac = Mac(segment.unit, segment.phase, segment.lag, products, bias)
-        bits = word.define("mac", tuple(f.bits for pair in products for f in pair if isinstance(f, Factor)))
-        return Value(bits, bits.mask, -(1 << word.width - 1))
+        width = max(2, sum(a.reach * b.reach for a, b in products).bit_length() + 1)
+        lag = segment.ready // self.resources.schedule.interval
+        return Mac(
+            segment.unit, segment.phase, segment.pace, segment.ready, lag, products, segment.buses, width
+        )

@@ -6,8 +6,9 @@ products, one a phase, adding up those of the same sum. One list may hold produc
 layer works on the sample that is in its own stage, so no multiplier waits for another's result.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 import networkx as nx
@@ -15,10 +16,15 @@ import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.errors import InputError
-from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product, operand_ranges
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
+from fdgen.codegen.hardware.broadcast import LUT_INPUTS, Order, Place, Row, broadcast
+from fdgen.codegen.hardware.jobs import Job, Neuron, plan_jobs, worth_finishing
 
 MULTIPLIER_CLOCKS = 3  # a register for the operands, one for the product and one for the sum
+_WAITING_BITS = (
+    512  # for each neuron, the most that operands may take in stage registers to reach a finisher together
+)
 
 
 class Slot(NamedTuple):
@@ -28,6 +34,13 @@ class Slot(NamedTuple):
     column: int
 
 
+class Pace(NamedTuple):
+    """The clocks that a multiplier takes beyond MULTIPLIER_CLOCKS, to save logic. A feedback loop has none to spare."""
+
+    gathers: bool  # its operands are picked in two steps
+    holds: bool  # its sums are read from the accumulator of its DSP block, and not from the adder
+
+
 @dataclass(frozen=True)
 class Segment:
     """Consecutive products of one sum on one multiplier."""
@@ -35,14 +48,17 @@ class Segment:
     unit: int
     phase: int  # the clock of the interval at which it starts
     columns: tuple[int, ...]
-    lag: int  # whole intervals until its result can be read
+    pace: Pace
+    ready: int  # the clock from which its result can be read, which may be in a later interval
+    buses: tuple[int | None, ...]  # on which each operand comes, if on any
 
 
 @dataclass(frozen=True)
 class Schedule:
     interval: int
     units: int
-    segments: dict[tuple[int, int], list[Segment]]  # by op and channel
+    segments: dict[Neuron, list[Segment]]
+    jobs: dict[Neuron, Job]  # of the neurons that go through a finisher
 
     @property
     def products(self) -> int:
@@ -55,7 +71,8 @@ class Workload:
     def __init__(self, graph: FixedGraph, folded: bool) -> None:
         self.relaxed: list[Slot] = []
         self.urgent: list[Slot] = []  # in a feedback loop, so needed within their own interval
-        loops = _loops(graph)
+        self.graph = graph
+        self._loops = loops = _loops(graph)
         apart = adaptive_ops(graph)
         for index, op in enumerate(graph.ops):
             if index in apart:
@@ -92,22 +109,81 @@ class Workload:
 
     def schedule(self, interval: int) -> Schedule:
         """On as few multipliers as the interval allows."""
-        urgent, relaxed = self.urgent, self.relaxed
-        segments: dict[tuple[int, int], list[Segment]] = {}
+        slots, urgent = self._placed(interval), set(self.urgent)
+        hurried = {unit for (unit, _), slot in slots.items() if slot in urgent}
+        finished = self._finished(slots, interval)
+        # A finisher's neuron reads all its operands in one stage. Any other reads each producer's when they come.
+        slots = {p: slot._replace(producer=-1) if slot.op in finished else slot for p, slot in slots.items()}
+        order = self._broadcast(slots)
+        runs = [list(run) for _, run in groupby(slots, lambda place: (place[0], slots[place][:3]))]
+        accumulating = {run[0][0] for run in runs if len(run) > 1} - hurried
+        segments: dict[Neuron, list[Segment]] = defaultdict(list)
+        for run in runs:
+            (unit, first), (_, last) = run[0], run[-1]
+            columns, buses = zip(*(order.get(place, (slots[place].column, None)) for place in run))
+            pace = Pace(interval > LUT_INPUTS and unit not in hurried, unit in accumulating)
+            ready = last + MULTIPLIER_CLOCKS + sum(pace)
+            segments[slots[run[0]][:2]].append(Segment(unit, first, columns, pace, ready, buses))
+        arrivals = {
+            neuron: [0] * self._has_rest(neuron, sum(len(one.columns) for one in row))
+            + sorted(one.ready for one in row)
+            for neuron, row in sorted(segments.items())
+            if neuron[0] in finished
+        }
+        units = len({unit for unit, _ in slots})
+        return Schedule(interval, units, dict(segments), plan_jobs(self.graph, arrivals, interval))
+
+    def _placed(self, interval: int) -> dict[Place, Slot]:
+        """Each multiplier is filled before the next, so a sum may wrap round from one to another."""
+        urgent, relaxed = iter(self.urgent), iter(self.relaxed)
+        slots: dict[Place, Slot] = {}
         unit = 0
-        while urgent or relaxed:
-            early = urgent[: max(0, interval - MULTIPLIER_CLOCKS)]
-            slots = early + relaxed[: interval - len(early)]
-            urgent, relaxed = urgent[len(early) :], relaxed[interval - len(early) :]
-            for _, run in groupby(range(len(slots)), lambda n: (*slots[n][:3], n < len(early))):  # noqa: B023
-                phases = list(run)
-                columns, lag = (
-                    tuple(slots[n].column for n in phases),
-                    (phases[-1] + MULTIPLIER_CLOCKS) // interval,
-                )
-                segments.setdefault(slots[phases[0]][:2], []).append(Segment(unit, phases[0], columns, lag))
+        while len(slots) < len(self):
+            early = islice(urgent, max(0, interval - MULTIPLIER_CLOCKS))
+            slots |= {(unit, phase): slot for phase, slot in zip(range(interval), chain(early, relaxed))}
             unit += 1
-        return Schedule(interval, unit, segments)
+        return slots
+
+    def _has_rest(self, neuron: Neuron, scheduled: int) -> bool:
+        """Whether it has terms besides, which are shifts."""
+        op = self.graph.ops[neuron[0]]
+        return isinstance(op, Dot) and scheduled < int(op.present[neuron[1]].sum())
+
+    def _finished(self, slots: dict[Place, Slot], interval: int) -> set[int]:
+        """The ops that go through finishers. A feedback loop has no time for that."""
+        graph, units = self.graph, defaultdict[Neuron, list[int]](list)
+        for (unit, _), slot in slots.items():
+            units[slot[:2]].append(unit)
+        terms: dict[int, dict[int, int]] = defaultdict(dict)
+        for (index, channel), used in units.items():
+            terms[index][channel] = len(set(used)) + self._has_rest((index, channel), len(used))
+        depths = np.zeros(
+            len(graph.ops) + 1, int
+        )  # layers of multipliers up to each op; the last is an input's
+        for index, op in enumerate(graph.ops):
+            producers = graph.producers(op.operands[:, SIGNAL])
+            low, high = operand_ranges(op.operands, *graph.ranges)
+            latest = depths[producers].max(initial=0)
+            depths[index] = latest + (index in terms)
+            waiting = (latest - depths[producers]) @ np.log2(high - low + 1)
+            if waiting > _WAITING_BITS * op.width or self._loops[index] in map(self._loops.get, producers):
+                terms.pop(index, None)
+        return worth_finishing(graph, terms, interval)
+
+    def _broadcast(self, slots: dict[Place, Slot]) -> Order:
+        """The new column and the bus of the places whose operands are broadcast."""
+        layers: dict[tuple[int, int], dict[int, Row]] = defaultdict(dict)
+        for place, slot in slots.items():
+            if isinstance(self.graph.ops[slot.op], Dot):
+                row = layers[slot.op, slot.producer].setdefault(slot.channel, Row([], []))
+                row.places.append(place)
+                row.columns.append(slot.column)
+        order: Order = {}
+        buses = 0
+        for found in (broadcast(list(rows.values())) for rows in layers.values()):
+            order |= {place: (column, buses + bus) for place, (column, bus) in found.items()}
+            buses += max((bus + 1 for _, bus in found.values()), default=0)
+        return order
 
 
 def adaptive_ops(graph: FixedGraph) -> set[int]:

@@ -1,6 +1,7 @@
 """Random graphs with loadable coefficients and shared multipliers give the reference's bits."""
 
 import subprocess
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -8,8 +9,11 @@ from folders import assert_bit_exact, write_kernel
 from random_graphs import made_loadable, python_integers, random_graph, random_inputs
 
 from fdgen.analyzer.errors import InputError
-from fdgen.analyzer.fixed.graph import is_wide
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Requant, Table, is_wide
 from fdgen.analyzer.fixed.image import limits, with_image
+from fdgen.analyzer.fixed.wiring import Port
+from fdgen.codegen.hardware import jobs
+from fdgen.codegen.hardware.schedule import Workload
 from fdgen.codegen.settings import Settings
 
 OPTIONS = [
@@ -81,3 +85,74 @@ def test_verilog_lints_clean(seed, tmp_path, needs):
 def test_a_gated_loop_is_refused_by_name():
     with pytest.raises(InputError, match="'gate' multiplies twice in a row"):
         Settings(multipliers=4).hardware(random_graph(0))
+
+
+def layered_graph(seed):
+    """A delay line into three dense layers. They have uneven clamps, tables of every kind and a column of shifts."""
+    rng, ops, first = np.random.default_rng(seed), [], 2
+    operands = np.array([(part, delay, 3) for delay in range(5) for part in (0, 1)])
+    for number, width in enumerate((9, 7, 6)):
+        shape = width, len(operands)
+        weights = rng.integers(-200, 200, shape) * (rng.random(shape) < (0.8 if seed % 2 else 1))
+        if number == 1:
+            weights[:, 0] = rng.choice([-64, 0, 32], width)
+        high, table = rng.choice([1023, 255, 700][: 1 + seed % 3], width), None
+        low = [0 * high, -high - 1, -high // 3, high // 4][(seed + number) % 4]
+        if number == seed % 3:
+            fraction, entries = rng.choice([0, 2, 5], width), rng.choice([16, 512], width)
+            base, end = rng.integers(-500, 500, (2, width, 512))
+            table = Table(base, (end - base) * (np.arange(width) % 3 > 0)[:, None], fraction)
+            low, high = rng.choice([0, 3], width), (entries << fraction) - 1 - seed % 2
+        shift = np.log2((3e5 if number else 1e6) / (high - low)).astype(int) + rng.integers(-1, 2, width)
+        bias = (low + high << shift) // 2 + rng.integers(-999, 999, width)
+        ops.append(Dot(f"layer{number}", operands, weights, Requant(bias, shift, low, high), table))
+        operands, first = np.array([(first + n, 0, 0) for n in range(width)]), first + width
+    return FixedGraph((Port("x", (0, 1)),), tuple(ops), (Port("y", tuple(range(2, first))),))
+
+
+def layered_folder(seed, path):
+    graph, options = layered_graph(seed), {"multipliers": (9, 5, 14, 2)[seed % 4]}
+    if seed % 3 == 1:
+        graph, options["loadable"] = made_loadable(graph, seed), ("all",)
+    return write_kernel(path, graph, random_inputs(graph, 100), **options)
+
+
+@pytest.fixture
+def free_finishers(monkeypatch):
+    """Send every neuron that can go through a finisher, however few there are."""
+    monkeypatch.setattr(jobs, "_FINISHER_CONTROL", -1e6)
+
+
+@pytest.mark.parametrize(("family", "seed"), [("verilog", 0), ("verilog", 2), ("vhdl", 1), ("hls", 0)])
+def test_buses_and_finishers(family, seed, tmp_path, icarus, short_runs, free_finishers):
+    design = layered_folder(seed, tmp_path)
+    text = (tmp_path / "k.v").read_text()
+    assert all(part in text for part in ("bus0_operand", "_rest", "_fall_rom", "finisher1_hold"))
+    assert_bit_exact(tmp_path, design, family)
+
+
+def dense_layer(neurons, inputs):
+    weights = np.full((neurons, inputs), 3)
+    requant = Requant(*np.array([[0], [9], [0], [2047]]).repeat(neurons, axis=1))
+    layer = Dot("dense", np.array([(0, delay, 3) for delay in range(inputs)]), weights, requant)
+    return FixedGraph((Port("x", (0,)),), (layer,), (Port("y", tuple(range(1, neurons + 1))),))
+
+
+@pytest.mark.parametrize("interval", [9, 17, 26, 40])
+def test_a_dense_layer_needs_few_buses_and_loses_no_clock(interval):
+    schedule = Workload(dense_layer(20, 26), True).schedule(interval)
+    assert schedule.units == -(-20 * 26 // interval)
+    carried = defaultdict(set)
+    for row in schedule.segments.values():
+        assert sorted(column for segment in row for column in segment.columns) == list(range(26))
+        for segment in row:
+            for phase, (bus, column) in enumerate(zip(segment.buses, segment.columns), segment.phase):
+                carried[bus, phase].add(column)
+    assert all(len(columns) == 1 for columns in carried.values())
+    assert len({bus for bus, _ in carried}) <= 2 + 26 // interval and (None, 0) not in carried
+
+
+def test_only_a_layer_that_fills_a_finisher_gets_one():
+    assert len(Workload(dense_layer(30, 26), True).schedule(52).jobs) == 30
+    assert not Workload(dense_layer(2, 26), True).schedule(52).jobs
+    assert not Workload(dense_layer(30, 26), True).schedule(2).jobs
