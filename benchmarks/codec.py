@@ -21,7 +21,6 @@ from fdgen.analyzer.codec.task import ReceiverTasks, bench_for, grid_scale
 from fdgen.analyzer.fixed.words import to_words
 from fdgen.codegen.folder import read_folder
 from fdgen.codegen.settings import Settings
-from fdgen.codegen.synthesis import synthesise_fpga
 
 MODEL = SHARED / "models" / "ctc" / "deepctc_keras2.h5"
 LAYERS = {"mean": "mean:axis=1", "normalize": "l2_normalize:scale=4"}
@@ -51,9 +50,9 @@ def speed(folder, options):
         )
 
 
-def alkaid_luts(number, folder, envelope, correlating=False):
+def alkaid_luts(number, envelope, correlating=False):
     """Its widths are chosen on the close calls of the same conditions as fdgen's, and its transmitter is exact."""
-    from peer_alkaid import PerLayer
+    from peer_alkaid import PerLayer, synthesised
 
     bench, conditions = bench_for(CODEC, number, CODEC.codebook), envelope_conditions(SNR_DB, envelope)
     scale = grid_scale(CODEC, conditions)
@@ -67,7 +66,7 @@ def alkaid_luts(number, folder, envelope, correlating=False):
         return max(call.judge(decided).loss_db for call, decided in parts)
 
     loss = peer.narrow(worst, BUDGET)
-    return synthesise_fpga(peer.write_verilog(folder), "peer", "xc7", False)["luts"], loss
+    return synthesised(peer.logic())["luts"], loss
 
 
 def area(folder, options):
@@ -85,11 +84,8 @@ def alkaid(folder, options):
     envelope = Settings(**options).envelope
     start_table("receiver", "alkaid LUTs", "its worst loss, dB", "on correlators")
     for number, receiver in reversed(list(enumerate(CODEC.receivers))):
-        luts, loss = alkaid_luts(number, folder / receiver.name, envelope)
-        lent = (
-            options.get("retrain")
-            and alkaid_luts(number, folder / f"{receiver.name}_bank", envelope, True)[0]
-        )
+        luts, loss = alkaid_luts(number, envelope)
+        lent = options.get("retrain") and alkaid_luts(number, envelope, True)[0]
         row(receiver.name, luts, f"{loss:.3f}", lent or "")
 
 

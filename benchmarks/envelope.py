@@ -31,22 +31,31 @@ MODELS = ("ffnn18.h5", "linear", "poly:5", "poly:9", "ffnn:10-10-10", "cvnn:7:mo
 SAMPLES = 400_000  # for each column
 
 
-def losses(folder):
-    """For each of SIGNALS. rx is the float model's estimate, and noise as strong as its residual on the capture."""
-    design, kernel = read_folder(folder), fdgen.Kernel(folder)
-    stored = stored_task(design).stored
-    model, left = stored.float_model, power(stored.float_residual[stored.parts.train])
-    scales = [stream.scale for stream in kernel.interface.inputs]
+def signal_losses(cancel, model, left, level, samples=SAMPLES):
+    """Of `cancel(tx, rx)`, for each of SIGNALS at an RMS `level`.
+
+    rx is the float model's estimate, and noise of the power that it has `left` on the capture.
+    """
 
     def loss(testbed, samples):
-        tx = simulate(testbed, samples, seed=100).tx * design.settings["tx_level"] / scales[0]
+        tx = simulate(testbed, samples, seed=100).tx * level
         noise = np.random.default_rng(101).normal(0, np.sqrt(left / 2), 2 * samples).view(complex)
-        rx = noise - evaluate(model, tx, 0 * tx)[0]
-        kernel.reset()
-        error = to_complex(kernel.process(*map(to_words, (tx, rx), scales)), scales[1]) - noise
+        error = cancel(tx, noise - evaluate(model, tx, 0 * tx)[0]) - noise
         return ratio_db(left + power(error[256:]), left)
 
-    return [max(loss(one, SAMPLES // len(testbeds)) for one in testbeds) for testbeds in SIGNALS.values()]
+    return [max(loss(one, samples // len(testbeds)) for one in testbeds) for testbeds in SIGNALS.values()]
+
+
+def losses(folder):
+    design, kernel = read_folder(folder), fdgen.Kernel(folder)
+    stored, scales = stored_task(design).stored, [stream.scale for stream in kernel.interface.inputs]
+
+    def cancel(tx, rx):
+        kernel.reset()
+        return to_complex(kernel.process(*map(to_words, (tx, rx), scales)), scales[1])
+
+    left = power(stored.float_residual[stored.parts.train])
+    return signal_losses(cancel, stored.float_model, left, design.settings["tx_level"] / scales[0])
 
 
 def main(names, scratch):

@@ -4,6 +4,9 @@ Every layer's input and weights get one power-of-two format, as narrow as the lo
 combinational and gets its delayed samples for free, as extra inputs; fdgen's figures include the delay lines.
 """
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 from alkaid.codegen import RTLModel
 from alkaid.trace import FVArray, trace
@@ -12,6 +15,7 @@ from fdgen.analyzer.fixed.graph import Argmax
 from fdgen.analyzer.fixed.wiring import read
 from fdgen.analyzer.quantise.real import Affine
 from fdgen.analyzer.quantise.sensitivity import input_steps
+from fdgen.codegen.synthesis import synthesise_fpga
 
 START_BITS = 18
 
@@ -53,9 +57,11 @@ class PerLayer:
                         stuck.add(key)
         return current
 
-    def run(self):
-        signals = np.zeros((self.graph.signal_count, self.inputs.shape[1]))
-        signals[: len(self.inputs)] = self.inputs
+    def run(self, codes=None):
+        """The outputs, by default for the inputs that set its ranges."""
+        inputs = self.inputs if codes is None else codes * input_steps(self.graph)[:, None]
+        signals = np.zeros((self.graph.signal_count, inputs.shape[1]))
+        signals[: len(inputs)] = inputs
         for index, stage in enumerate(self.graph.ops):
             x = read(signals, stage.operands)
             for group, columns in self.blocks[index].items():
@@ -121,10 +127,6 @@ class PerLayer:
         unique = list({id(value): value for value in outputs}.values())
         return trace(FVArray(np.array(inputs, object)), FVArray(np.array(unique, object)))
 
-    def write_verilog(self, folder):
-        RTLModel(self.logic(), folder, "peer", ternary_fuse=False).write()
-        return sorted((folder / "src").rglob("*.v"))
-
     def _format(self, *key):
         return self.top[key], self.bits[key] - 1 - self.top[key]
 
@@ -143,6 +145,13 @@ class PerLayer:
 
     def _size(self, key):
         return len(self.blocks[key[0]][key[1]]) * self.graph.ops[key[0]].width, key
+
+
+def synthesised(logic, fuses=False):
+    """yosys's counts for alkaid's Verilog, made just as fdgen's are. `fuses` joins pairs of adders."""
+    with tempfile.TemporaryDirectory() as folder:
+        RTLModel(logic, folder, "peer", ternary_fuse=fuses).write()
+        return synthesise_fpga(sorted(Path(folder, "src").rglob("*.v")), "peer", "xc7", False)
 
 
 def _top(values):
