@@ -156,8 +156,13 @@ class Settings:
         family = DEVICES[self.technology]
         return self.clock or math.floor(1000 / (family.register_ns + family.adder_ns * pipeline.depth))
 
-    def hardware(self, graph: FixedGraph, io: Interface | None = None) -> Circuit:
-        """An estimate needs no `io`, which gives the kernel its name and its image format."""
+    def hardware(
+        self, graph: FixedGraph, io: Interface | None = None, retimes: bool = True, for_hls: bool = False
+    ) -> Circuit:
+        """An estimate needs no `io`, which gives the kernel its name and its image format.
+
+        An HLS tool maps sums to LUTs itself, so it gets plain adders.
+        """
         platform, is_loadable = self.platform, self.loadable and not self.adapt
         io = replace(io or Interface.of("kernel", graph, image_format=None), lanes=self.lanes)
         graph = unrolled(graph, self.lanes)
@@ -165,8 +170,11 @@ class Settings:
         dsps = self.max_dsps or _ADAPTIVE_DSPS * self.lanes * (
             self.adapt and self.target == "fpga" and not schedule
         )
-        resources = Resources(platform.hardware or platform.folded, dsps, schedule)
-        pipeline = Pipeline(build_netlist(graph, resources), self.logic_depth)
+        counters = DEVICES[self.technology].counters and not (platform.folded or for_hls)
+        resources = Resources(
+            platform.hardware or platform.folded, dsps, schedule, counters, self.logic_depth
+        )
+        pipeline = Pipeline(build_netlist(graph, resources), self.logic_depth, retimes)
         return Circuit(io, pipeline, dsps > 0, self.target == "asic")
 
     def _schedule(self, graph: FixedGraph) -> Schedule:
@@ -202,5 +210,7 @@ class Settings:
         if self.target == "cpu":
             return Program(graph).work
         one_lane = replace(self, samples_per_clock=1, sample_rate=None, max_dsps=self.max_dsps // self.lanes)
-        total = estimate(sum(features(one_lane.hardware(graph)).values(), Counter()), self.device)
+        total = estimate(
+            sum(features(one_lane.hardware(graph, retimes=False)).values(), Counter()), self.device
+        )
         return total.asic_gates if self.target == "asic" else total.luts + _REGISTER_AREA * total.flip_flops

@@ -43,7 +43,12 @@ def emit_sources(design: Design, settings: Settings, notes: Mapping[str, tuple[s
         hardware[name] = summary(circuit, settings.device)
         files |= emit_c(interface, graph) | emit_gnuradio(interface, graph, design.image_format)
         clock, part = settings.clock_for(circuit.pipeline), DEVICES[settings.device].part
-        files |= emit_hls(circuit, dialect, clock, part)
+        plain = (
+            settings.hardware(graph, interface, circuit.has_ticks, for_hls=True)
+            if circuit.has_heaps
+            else circuit
+        )
+        files |= emit_hls(plain, dialect, clock, part)
         files |= emit_verilog(circuit) | emit_vhdl(circuit)
         files |= emit_core(core_of(circuit, design), clock, part, design.image_format)
         if interface.registers:

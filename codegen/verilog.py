@@ -1,7 +1,7 @@
 """The Verilog-2005 text of a circuit."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from fdgen.codegen.core.description import Core
@@ -30,16 +30,29 @@ _PREFIX = {"not": "~", "any": "|"}
 def emit_verilog(circuit: Circuit) -> dict[str, str]:
     """The bench runs the kernel, or the core around it."""
     io, core = circuit.io, Core(circuit.io, circuit.flow.interval, circuit.pipeline.latency)
-    module = module_text(io.name, circuit.ports, circuit.sections)
+    module = module_text(io.name, circuit.ports, circuit.sections, circuit.counters)
     return {
         f"{io.name}.v": render("verilog/kernel", io=io, circuit=circuit, module=module),
         f"{io.name}_tb.v": render("verilog/bench", io=io, circuit=circuit, core=core, sized=sized),
     }
 
 
-def module_text(name: str, ports: list[Port], sections: list[tuple[str, list[Block]]]) -> str:
+def module_text(
+    name: str,
+    ports: list[Port],
+    sections: list[tuple[str, list[Block]]],
+    counters: Sequence[tuple[int, int]] = (),
+) -> str:
     printer = _Printer(ports, [block for _, blocks in sections for block in blocks])
-    return render("verilog/module", name=name, ports=ports, sections=sections, printer=printer, sized=sized)
+    return render(
+        "verilog/module",
+        name=name,
+        ports=ports,
+        sections=sections,
+        counters=counters,
+        printer=printer,
+        sized=sized,
+    )
 
 
 class _Printer:
@@ -155,7 +168,7 @@ def _text(value: Expr) -> str:
     if op in _INFIX:
         return f" {_INFIX[op]} ".join(map(_operand, args))
     if op in _PREFIX:
-        return _PREFIX[op] + _operand(args[0])
+        return _PREFIX[op] + (f"({_text(args[0])})" if args[0].op in _PREFIX else _operand(args[0]))
     match op:
         case "net":
             return value.name
@@ -167,6 +180,8 @@ def _text(value: Expr) -> str:
             return f"{value.name}[{_text(args[0])}]"
         case "concat":
             return "{" + ", ".join(map(_text, args)) + "}"
+        case "count":
+            return f"count{len(args)}x{args[0].width}({', '.join(map(_text, args))})"
         case "repeat":
             return f"{{{value.width}{{{_text(args[0])}}}}}"
         case "mul":

@@ -30,7 +30,7 @@ _TAKEN = frozenset(
     reject release rem report restrict restrict_guarantee return rol ror select sequence severity shared signal
     sla sll sra srl strong subtype then to transport type unaffected units until use variable view vmode vpkg
     vprop vunit wait when while with xnor xor
-    ieee integer_vector resize rising_edge signed std std_logic std_logic_vector string to_integer to_signed
+    count_ones ieee integer_vector resize rising_edge signed std std_logic std_logic_vector string to_integer to_signed
     unsigned work
     """.split()  # noqa: SIM905 - a list would take a line a word
 )
@@ -148,6 +148,8 @@ class _Printer:
                 return f"resize({self._vector(concat(*args[1:]))}, {width})"
             case "concat":
                 return f"unsigned'({' & '.join(map(self._operand, args))})"
+            case "count":
+                return f"count_ones({', '.join(map(self._vector, args))})"
             case "repeat":
                 return f"unsigned'({width - 1} downto 0 => {self._text(args[0])})"
             case "mul":

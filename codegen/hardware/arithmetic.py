@@ -141,26 +141,34 @@ def twos_complement(builder: Builder, role: str, terms: list[Value], width: int 
     return builder.make(role, "sum", width, args, (least % (1 << width), *[1] * len(args)), rest)
 
 
-def requantise(
-    builder: Builder, total: Value, reach: tuple[int, int], shift: int, bounds: tuple[int, int], width: int
-) -> tuple[Bits, ...]:
-    """The arguments of a `select` that gives clamp(total >> shift), `width` bits wide.
-
-    The total is proven to lie within `reach`; the `bounds` are not negative.
-    """
-    least, greatest = (value >> shift for value in reach)
-    low, high = bounds
-    magnitude = max(greatest.bit_length() * (greatest > 0), (-least - 1).bit_length() * (least < 0), 1)
-    size = shift + magnitude + (least < 0)
+def total_bits(builder: Builder, total: Value, size: int) -> Bits:
+    """The value modulo 2^size."""
     if total.sign > 0:
-        bits = builder.sum("total", size, [(total.bits, 1 << total.shift)], total.offset)
-    else:
-        bits = builder.sub(
-            "total", size, constant((total.offset - total.span) % (1 << size)), 0, total.bits, total.shift
-        )
-    field, choices = bits.cut(shift, shift + magnitude), []
+        return builder.sum("total", size, [(total.bits, 1 << total.shift)], total.offset)
+    start = constant((total.offset - total.span) % (1 << size))
+    return builder.sub("total", size, start, 0, total.bits, total.shift)
+
+
+def signed_size(reach: tuple[int, int]) -> int:
+    """The bits that hold any value within reach, with a sign if that takes one."""
+    least, greatest = reach
+    return max(greatest.bit_length() * (greatest > 0), (-least - 1).bit_length() * (least < 0), 1) + (
+        least < 0
+    )
+
+
+def clamped(
+    builder: Builder, bits: Bits, reach: tuple[int, int], bounds: tuple[int, int], width: int
+) -> tuple[Bits, ...]:
+    """The arguments of a `select` that clamps a value of `signed_size(reach)` bits, to one `width` bits wide.
+
+    The value is proven to lie within `reach`; the `bounds` are not negative.
+    """
+    (least, greatest), (low, high) = reach, bounds
+    magnitude = signed_size(reach) - (least < 0)
+    field, choices = bits.cut(0, magnitude), []
     if least < 0:
-        choices += [bits.cut(shift + magnitude), constant(low)]
+        choices += [bits.cut(magnitude), constant(low)]
     if max(least, 0) < low:
         choices += [builder.less("under", field, constant(low)), constant(low)]
     if greatest > high:

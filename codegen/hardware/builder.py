@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from fdgen.codegen.hardware.netlist import Bits, Group, Word, constant
+from fdgen.codegen.hardware.netlist import Bits, Group, Row, Word, constant
 from fdgen.codegen.text import identifier
 
 _COMMON_ROLES = ("shared", "delayed", "feed", "filter", "update")
@@ -73,6 +73,9 @@ class Builder:
         return self.make(
             role, "sum", width, tuple(bits for bits, _ in terms), (offset, *(f for _, f in terms)), rest
         )
+
+    def join(self, role: str, row: Row) -> Bits:
+        return self.make(role, "join", sum(bits.width for bits in row), row) if row[1:] else row[0]
 
     def less(self, role: str, a: Bits, b: Bits) -> Bits:
         (a_low, a_high), (b_low, b_high) = (

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from fdgen.codegen.hardware.adaptive.update import Update
 from fdgen.codegen.hardware.cells import CLOCK, RESET, Block, Cell, Port, Wire
+from fdgen.codegen.hardware.compressors import compressor_cells
 from fdgen.codegen.hardware.datapath import arithmetic, ring_buffer, stage_register
 from fdgen.codegen.hardware.flow import Flow, data_of, stream_ports
 from fdgen.codegen.hardware.folded import Folded
@@ -62,6 +63,16 @@ class Circuit:
     def adaptive(self) -> list[Block]:
         return [*self.update.each_sample, *self.update.each_clock] if self.update else []
 
+    @property
+    def has_heaps(self) -> bool:
+        return any(word.rows or word.op == "join" for word in self.pipeline.netlist.words)
+
+    @property
+    def counters(self) -> list[tuple[int, int]]:
+        """The rows and the width of each kind of counter in it."""
+        counts = (word for word in self.pipeline.netlist.words if word.op == "count")
+        return sorted({(len(word.rows), word.width // len(word.rows).bit_length()) for word in counts})
+
     @cached_property
     def neurons(self) -> list[Block]:
         """A cell for each other word and for each stage register, by layer and neuron.
@@ -76,7 +87,7 @@ class Circuit:
                 behind[tap.word].append(stage_register(register, pipeline, self.flow))
         groups: dict[Group, list[Cell]] = defaultdict(list)
         for word in pipeline.netlist.words:
-            cells = self.compound.get(word)
+            cells = compressor_cells(word, pipeline) if word.rows else self.compound.get(word)
             groups[word.group] += (
                 [arithmetic(word, pipeline, self.io, self.mark_dsps)] if cells is None else cells
             )

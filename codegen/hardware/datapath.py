@@ -2,14 +2,24 @@
 
 from fdgen.codegen.hardware.cells import RESET, Cell, Choice, Memory, Register, Rom, Wire
 from fdgen.codegen.hardware.flow import Flow, data_of
-from fdgen.codegen.hardware.logic import Expr, any_bit, combine, less, literal, multiplied, net, widened
+from fdgen.codegen.hardware.logic import (
+    Expr,
+    any_bit,
+    combine,
+    concat,
+    less,
+    literal,
+    multiplied,
+    net,
+    widened,
+)
 from fdgen.codegen.hardware.netlist import Bits, Word
 from fdgen.codegen.hardware.pipeline import Pipeline, StageRegister
 from fdgen.codegen.interface import Interface
 
 
 def arithmetic(word: Word, pipeline: Pipeline, io: Interface, mark_dsps: bool) -> Cell:
-    """The one cell of any word but a `mac` or a `buffer`."""
+    """The one cell of any word but a `mac`, a `buffer` or one with `rows`."""
     target, width = net(word.name, word.width), word.width
     args = [pipeline.read(bits, pipeline.stage[word]) for bits in word.args]
     match word.op:
@@ -22,6 +32,8 @@ def arithmetic(word: Word, pipeline: Pipeline, io: Interface, mark_dsps: bool) -
         case "sub":
             subtrahend = widened(args[1], width, word.numbers[1].bit_length() - 1, fill=1)
             value = _times(args[0], word.numbers[0], width) - subtrahend
+        case "join":
+            value = concat(*reversed(args))
         case "mul":
             value = multiplied(args[0], args[1], width)
         case "less":

@@ -13,19 +13,21 @@ class Device:
     synthesis: str = ""  # the yosys command
     part: str = ""  # for the Vitis script
     cells: Mapping[str, Mapping[str, int]] | None = None  # yosys cell patterns, and what each counts as
+    counters: bool = False  # yosys puts logic of five inputs into the LUTs of an adder
     dsp_holds_sum: bool = False  # yosys puts a multiplier's running sum into a register of its DSP block
 
 
 # The area of one unit of each feature that `estimate` counts, fitted to yosys by benchmarks/estimates.py.
 _COLUMNS = ("xc7", "xcup", "ecp5", "asic")  # LUTs, or for an ASIC two-input NAND gates
 _RATES = {
-    "adder": (0.94, 0.96, 1.08, 7.03),
+    "adder": (1.0, 1.0, 1.08, 7.03),
+    "compressor": (1.0, 1.0, 2.0, 12.0),
     "accumulator": (0.26, 1.44, 0.51, 2.65),
     "cascade": (0.0, 1.0, 1.08, 7.03),  # an adder behind a multiplier, which a DSP block may hold
     "encoder": (3.0, 3.0, 5.0, 12.0),
-    "carry": (0.0, 0.0, 0.71, 2.27),
+    "carry": (1.0, 1.0, 0.71, 2.27),
     "merged": (0.1, 0.11, 0.33, 0.0),
-    "clamp": (2.02, 1.98, 2.27, 1.67),
+    "clamp": (1.4, 1.4, 2.27, 1.67),
     "gate": (0.03, 0.03, 0.6, 0.69),
     "mux": (1.0, 1.0, 1.0, 3.0),
     "compare": (0.69, 0.69, 0.99, 3.95),
@@ -46,7 +48,7 @@ _RATES = {
     "picked": (0.0, 0.0, 0.65, 1.59),
     "wide_picker": (0.4, 0.4, 0.0, 0.0),
     "enable": (1.2, 1.2, 2.0, 4.0),
-    "register": (0.01, 0.0, 0.0, 6.03),
+    "register": (0.0, 0.0, 0.0, 6.03),
     "running_sum": (0.01, 0.0, 0.0, 6.03),
     "multiplier": (0.0, 0.0, 0.0, 8.51),
 }
@@ -82,6 +84,7 @@ DEVICES = {
         "synth_xilinx -flatten",
         "xc7k160tffg676-2",
         _XILINX_CELLS,
+        counters=True,
         dsp_holds_sum=True,
     ),
     "xcup": Device(
@@ -92,6 +95,7 @@ DEVICES = {
         "synth_xilinx -flatten -family xcup",
         "xczu7ev-ffvc1156-2-e",
         _XILINX_CELLS,
+        counters=True,
     ),
     "ecp5": Device(
         "ECP5",

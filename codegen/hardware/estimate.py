@@ -19,6 +19,7 @@ _PJ_PER_BIT, _PJ_PER_PRODUCT_BIT = 0.1 / 32, 3.1 / 32**2
 _ROMS = ("rom", "medium_rom", "large_rom", "looped_rom", "schedule_rom")
 _LOGIC = (
     "adder",
+    "compressor",
     "cascade",
     "encoder",
     "accumulator",
@@ -68,8 +69,8 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
         yield word.layer, _word(word, pipeline)
         if _is_merged(word, pipeline):
             yield word.layer, {"merged": word.width}
-    for register in pipeline.registers.values():
-        yield register.tap.word.layer, {"register": register.width}
+    for tap in pipeline.registers:
+        yield tap.word.layer, {"register": pipeline.used[tap].bit_count()}
     for word, cells in circuit.compound.items():
         yield from ((word.layer, _cell(cell)) for cell in cells)
     for block in (*circuit.control, *circuit.buses):
@@ -158,6 +159,8 @@ def _word(word: Word, pipeline: Pipeline) -> dict[str, int]:
         return _rom(word, pipeline)
     if word.op in ("sum", "sub"):
         return _adder(word)
+    if word.op == "add":
+        return {"compressor": _compressor(word)}
     if word.op == "mul":
         return {"dsp": 1, "multiplier": word.args[0].width * word.args[1].width}
     if word.op == "select":
@@ -186,6 +189,12 @@ def _adder(word: Word) -> dict[str, int]:
     if word.levels:
         counts["carry"] = max(0, word.width - max(low for low, _ in spans) - counts["adder"])
     return counts
+
+
+def _compressor(word: Word) -> int:
+    """A LUT for each bit of the adder, and an inverter for each inverted bit that the carry chain reads itself."""
+    augend, _, carry = word.rows
+    return sum(bits.width for bits in augend) + sum(bits.width for bits in (*augend, *carry) if bits.inverted)
 
 
 def _rom(word: Word, pipeline: Pipeline) -> dict[str, int]:

@@ -13,9 +13,10 @@
 | add, sub        | terms             | their sum or difference                                   |
 | mul, signed_mul | a, b              | a * b; the second takes both as two's complement          |
 | equal, less     | a, b              | one bit                                                   |
+| count           | 3 or 5 rows       | the ones, twos and fours of each column's sum, as rows    |
 | any             | a                 | one bit, set if any bit of a is                           |
 
-Only a multiplication changes the width of its operands, so no language's rules of extension come into play.
+Only a multiplication or a count changes the width of its operands, so no language's rules of extension come into play.
 """
 
 from collections.abc import Iterable, Iterator
@@ -127,6 +128,10 @@ def sign_extended(source: Expr, bits: int, width: int) -> Expr:
 
 def multiplied(a: Expr, b: Expr, width: int) -> Expr:
     return a & b if width == 1 else Expr("mul", width, (a, b))
+
+
+def count_ones(rows: list[Expr]) -> Expr:
+    return Expr("count", rows[0].width * len(rows).bit_length(), tuple(rows))
 
 
 def less(a: Expr, b: Expr) -> Expr:

@@ -11,13 +11,18 @@ from fdgen.codegen.hardware.adaptive.words import FilterWords
 from fdgen.codegen.hardware.arithmetic import (
     Value,
     add_all,
+    clamped,
     known,
     multiply,
-    requantise,
+    signed_size,
+    total_bits,
 )
 from fdgen.codegen.hardware.builder import Builder
-from fdgen.codegen.hardware.netlist import Bits, Netlist, Word, constant
+from fdgen.codegen.hardware.heap import Heap
+from fdgen.codegen.hardware.netlist import Bits, Netlist, Word, constant, joined
 from fdgen.codegen.hardware.products import Products, Resources, bulk_delays
+
+_FEEDBACK_LEVELS = 8  # enough for the other terms of a loop to be added up
 
 
 def build_netlist(graph: FixedGraph, resources: Resources) -> Netlist:
@@ -48,6 +53,8 @@ class _Lowering:
                 self._define(signal, "sum", (raw,), (1 << 15, 1))
         for index, op in enumerate(self.graph.ops):
             self.builder.start_op(op.layer)
+            if index in self.graph.phases[1][:1]:
+                self._expect_feedback(index)
             if isinstance(op, Argmax):
                 self._argmax(op, int(self.graph.starts[index]))
             else:
@@ -59,6 +66,13 @@ class _Lowering:
             self.interval,
             self.watcher,
         )
+
+    def _expect_feedback(self, first: int) -> None:
+        """It counts as late, so that a loop's other terms are added up before the loop, where they can be pipelined."""
+        start = int(self.graph.starts[first])
+        late = max(self._word(signal).arrival for signal in range(start)) + _FEEDBACK_LEVELS
+        for signal in range(start, len(self.signals)):
+            self._word(signal).arrival = late
 
     def _declare(self, low: int, high: int, drop: int = 0) -> Value:
         """A signed value is stored with its top bit inverted, which makes it unsigned."""
@@ -112,15 +126,14 @@ class _Lowering:
             terms = (
                 [adaptive.total(channel)] if adaptive else self.products.terms(index, op, channel, operands)
             )
-            total = add_all(self.builder, [*terms, known(bias * (not is_loadable) - base)])
-            choices = requantise(
-                self.builder,
-                total,
-                (least - base, greatest - base),
-                shift,
-                (low - origin, high - origin),
-                width,
-            )
+            in_logic = not adaptive and self.products.is_in_logic(index, channel)
+            factors = None
+            if in_logic and isinstance(op, Product):
+                factors = operands[channel], operands[channel + op.width]
+            terms.append(known(bias * (not is_loadable) - base))
+            codes = least - base >> shift, greatest - base >> shift
+            code = self._total(terms, factors, in_logic, shift, signed_size(codes))
+            choices = clamped(self.builder, code, codes, (low - origin, high - origin), width)
             if table:
                 self._look_up(table, channel, self.builder.make("code", "select", width, choices), signal)
             else:
@@ -144,15 +157,27 @@ class _Lowering:
             return self._define(signal, "select", (value.bits,))
         fraction = code.cut(0, bits)
         rise = rom("slope", slope, self._declare(min(int(slope.min()), 0), max(int(slope.max()), 0)))
-        terms = multiply(self.builder, rise, Value(fraction, fraction.mask), not self.resources.shift_add)
-        total = add_all(self.builder, [*terms, replace(value, offset=0).scaled(bits)])
-        self._define(
-            signal,
-            "select",
-            requantise(
-                self.builder, total, (0, result.top << bits), bits, (0, result.top), result.bits.width
-            ),
+        terms, factors = [replace(value, offset=0).scaled(bits)], (rise, Value(fraction, fraction.mask))
+        if not (in_logic := self.resources.shift_add):
+            terms = [*multiply(self.builder, *factors, True), *terms]
+        total = self._total(
+            terms, factors if in_logic else None, in_logic, bits, signed_size((0, result.top))
         )
+        self._define(signal, "select", (total,))
+
+    def _total(
+        self, terms: list[Value], factors: tuple[Value, Value] | None, in_logic: bool, shift: int, size: int
+    ) -> Bits:
+        """So many bits of (the terms + the product of any factors) >> shift.
+
+        A sum of what multipliers give takes plain adders, which a DSP block may hold.
+        """
+        builder, resources = self.builder, self.resources
+        if in_logic and resources.counters:
+            row = Heap(builder, shift + size, resources.depth).total(terms, factors)
+            return builder.join("total", joined(row[shift:]))
+        terms = [*(multiply(builder, *factors, False) if factors else ()), *terms]
+        return total_bits(builder, add_all(builder, terms), shift + size).cut(shift)
 
     def _argmax(self, op: Argmax, signal: int) -> None:
         self.builder.start_neuron(signal)

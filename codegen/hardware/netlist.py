@@ -5,6 +5,10 @@
 | input  |                               | port, position       | that 16-bit word of the port                |
 | sum    | terms                         | constant, factors... | the constant plus each term times its factor|
 | sub    | a, b                          | two factors, f and g | a * f + (2^b.width - b) * g                 |
+| add    | `rows` a, b and a carry c     |                      | 2 * (a + b + c); bit 0 means nothing        |
+| count  | three or five `rows`          |                      | the ones, twos and fours of each column     |
+| booth  | `rows` a, 2a, a digit's 3 bits|                      | a row of a Booth multiplier (see `heap`)    |
+| join   | parts, the lowest first       |                      | the parts side by side                      |
 | mul    | a, b                          |                      | a * b                                       |
 | select | test, value, ..., otherwise   |                      | the first value whose test is not zero      |
 | less   | a, b                          |                      | 1 if a < b                                  |
@@ -17,9 +21,10 @@
 | update | what adaptation watches       |                      | none                                        |
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import networkx as nx
 
@@ -51,6 +56,8 @@ class Word:
     mac: "Mac | None" = None
     finish: "Finish | None" = None
     chain: "Chain | None" = None
+    rows: tuple["Row", ...] = ()  # its args and constants, as the operands that they make up
+    batch: "Word | None" = None  # the first of some words that must share a stage
     arrival: float = 0.0  # logic levels from the inputs, pipelining aside
 
     @property
@@ -63,8 +70,8 @@ class Word:
 
     @property
     def is_row(self) -> bool:
-        """A partial product, whose gates share the LUTs of the adder that reads it."""
-        return self.role == "row"
+        """A partial product or a count, whose gates share the LUTs of the adder that reads it."""
+        return self.role in ("row", "count")
 
     @property
     def lag(self) -> int:
@@ -98,6 +105,7 @@ class Word:
         if self.op == "select":
             return 0.5 * (len(self.args) > 1 and not self.is_row)
         return {
+            "add": 1,
             "sub": 1,
             "mul": 3,
             "less": 1,
@@ -157,6 +165,25 @@ class Bits(NamedTuple):
 
     def later(self, samples: int) -> "Bits":
         return self._replace(delay=self.delay + samples) if self.word and samples else self
+
+
+Row: TypeAlias = tuple[Bits, ...]  # side by side, the lowest first
+
+
+def joined(parts: Iterable[Bits]) -> Row:
+    """With neighbours that make one run of bits as one part."""
+    row: list[Bits] = []
+    for part in parts:
+        last = row[-1] if row else None
+        if last and not last.word and not part.word:
+            row[-1] = Bits(
+                None, 0, last.width + part.width, constant=last.constant | part.constant << last.width
+            )
+        elif last and part == last._replace(low=last.low + last.width, width=part.width):
+            row[-1] = last._replace(width=last.width + part.width)
+        else:
+            row.append(part)
+    return tuple(row)
 
 
 class Factor(NamedTuple):

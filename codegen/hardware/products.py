@@ -12,8 +12,9 @@ from fdgen.analyzer.quantise.rounding import signed_digits
 from fdgen.codegen.hardware.arithmetic import Value, add, add_all, constant_products, multiply
 from fdgen.codegen.hardware.builder import Builder
 from fdgen.codegen.hardware.netlist import Bits, Coefficient, Factor, Finish, Mac
+from fdgen.codegen.hardware.pipeline import DEFAULT_DEPTH
 from fdgen.codegen.hardware.schedule import Schedule, Segment, adaptive_ops
-from fdgen.codegen.hardware.sharing import Digit, share
+from fdgen.codegen.hardware.sharing import ADDER_PRICES, COUNTER_PRICES, Digit, share
 
 MEMORY_DELAY = 32  # a bulk delay this long goes into a memory rather than registers
 
@@ -33,6 +34,8 @@ class Resources:
     shift_add: bool = True  # otherwise each is written as `*` and left to the synthesis tool
     dsps: int = 0  # with shift_add: how many of the costliest get a DSP block
     schedule: Schedule | None = None
+    counters: bool = False  # with shift_add: the LUTs of an adder have room for a counter (see `heap`)
+    depth: float = DEFAULT_DEPTH  # of the pipeline that will follow
 
 
 class Products:
@@ -55,6 +58,7 @@ class Products:
         self.jobs = resources.schedule.jobs if resources.schedule else {}
         self.addresses = addresses(graph)
         self.granted = self._grant_dsps() if resources.dsps else set()
+        self._with_dsps = {(index, channel) for index, channel, _ in self.granted}
         self.taps: list[tuple[int, int]] = []
         self.digits: dict[tuple[int, int], list[Digit]] = {}
         self.sources: dict[tuple[int, int], Value] = {}  # by number and lane
@@ -65,14 +69,13 @@ class Products:
         return self.tap(signal, drop).later(delay - self.bulk[signal])
 
     def terms(self, index: int, op: Dot | Product, channel: int, operands: list[Value]) -> list[Value]:
-        """A loadable bias is among them; a frozen one is not."""
+        """A loadable bias is among them; a frozen one is not. Nor is a product that `is_in_logic`."""
         shared = [] if (index, channel) in self.jobs else self._partial_sums(index, op, channel, operands)
         index, lane = divmod(index, self.lanes)
         if isinstance(op, Product):
-            dedicated = not self.resources.shift_add or (index, channel, 0) in self.granted
-            return shared or multiply(
-                self.builder, operands[channel], operands[channel + op.width], dedicated
-            )
+            if shared or self.is_in_logic(index * self.lanes + lane, channel):
+                return shared
+            return multiply(self.builder, operands[channel], operands[channel + op.width], True)
         weighted = {
             k: (operands[k], int(op.weights[channel, k])) for k in self._unscheduled(index, op, channel)
         }
@@ -84,6 +87,14 @@ class Products:
             *(self._digit(digit, lane) for digit in self.digits[index, channel]),
             *constant_products(self.builder, granted, 1),
         ]
+
+    def is_in_logic(self, index: int, channel: int) -> bool:
+        """Whether no multiplier has a part in this channel."""
+        has_multiplier = (index, channel) in self.segments or (
+            index // self.lanes,
+            channel,
+        ) in self._with_dsps
+        return self.resources.shift_add and not has_multiplier
 
     def _unscheduled(self, index: int, op: Dot, channel: int) -> list[int]:
         if op.adaptation:
@@ -138,6 +149,7 @@ class Products:
             list(self.digits.values()),
             [self._width(*tap) for tap in self.taps],
             self.graph.producers(np.array([signal for signal, _ in self.taps])).tolist(),
+            COUNTER_PRICES if self.resources.counters else ADDER_PRICES,
         )
         self.digits = dict(zip(self.digits, rows))
 

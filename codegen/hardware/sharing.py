@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from fdgen.analyzer.collector import collector_paused
 
-_REGISTER_AREA = 0.12  # of a flip-flop, in LUTs
 _GROUP = 160  # terms of a row that are compared with each other; the work is quadratic in this
 _MAX_PAIRS = 1_500_000
 
@@ -25,12 +24,21 @@ class Digit(NamedTuple):
     sign: int
 
 
+class Prices(NamedTuple):
+    """In LUTs. The prices of flip-flops are empirical."""
+
+    term_bit: float  # each bit that a row has to add
+    delay_bit: float  # a flip-flop of the delay line of a common sum
+    stage_bit: float  # each bit of that sum, for the flip-flops that carry it to its readers
+
+
+ADDER_PRICES, COUNTER_PRICES = Prices(1.0, 0.12, 0.0), Prices(0.64, 0.2, 0.25)
 Pair = tuple[Digit, Digit]  # with least delay and shift zero, and the first sign positive
 
 
 @collector_paused()
 def share(
-    rows: list[list[Digit]], widths: list[int], origins: list[int]
+    rows: list[list[Digit]], widths: list[int], origins: list[int], prices: Prices = ADDER_PRICES
 ) -> tuple[list[list[Digit]], list[Pair]]:
     """Rewrite the rows over more sources: source `len(widths) + i` is the sum of pair i.
 
@@ -42,7 +50,7 @@ def share(
         for origin in sorted({origins[digit.source] for digit in row}):
             digits = sorted(digit for digit in row if origins[digit.source] == origin)
             owners += [(number, digits[start : start + size]) for start in range(0, len(digits), size)]
-    search = _Search([group for _, group in owners], widths)
+    search = _Search([group for _, group in owners], widths, prices)
     search.run()
     result: list[list[Digit]] = [[] for _ in rows]
     for (number, _), group in zip(owners, search.rows):
@@ -66,8 +74,8 @@ _ORIGIN = _packed(0, 0, 1 << _DELAY_BITS - 1, 1 << _SHIFT_BITS - 1)  # keeps the
 class _Search:
     """Greedily, the pattern that saves most. A digit is known by its key, which is its place in `digits`."""
 
-    def __init__(self, rows: list[list[Digit]], widths: list[int]) -> None:
-        self.widths = list(widths)
+    def __init__(self, rows: list[list[Digit]], widths: list[int], prices: Prices) -> None:
+        self.widths, self.prices = list(widths), prices
         self.pairs: list[Pair] = []
         self.digits: list[Digit] = []
         self.rows: list[dict[int, int]] = [{} for _ in rows]  # for each digit, its part as a pattern's first
@@ -132,12 +140,12 @@ class _Search:
         digits = self.digits
         a, b = self._pair(uses[0])
         shift = b.shift - a.shift
-        overlap = min(self.widths[a.source], self.widths[b.source] + shift) - max(0, shift)
         delays = [digits[first].delay + digits[second].delay for _, first, second in uses]
         width = self._width(a, b)
         registers = (max(delays) - min(delays)) // 2 * width
-        # The tie-break prefers operands of like width, whose sum is least wasteful to reuse.
-        return (len(uses) - 1) * overlap - _REGISTER_AREA * registers - 0.3 * (width - overlap)
+        spared = len(uses) * (self.widths[a.source] + self.widths[b.source] - width)
+        adder, prices = width - 1 - abs(shift), self.prices
+        return prices.term_bit * spared - adder - prices.delay_bit * registers - prices.stage_bit * width
 
     def _pair(self, place: _Place) -> Pair:
         a, b = self.digits[place[1]], self.digits[place[2]]

@@ -51,7 +51,7 @@ def test_a_neuron_stands_under_its_formula(tmp_path):
         assert "hidden_n0 = clamp((3*x_n0 - 11*(x_n1[-40] >> 2) + 9) >> 4, -2048, 2047)" in text
         assert "From -2048 to 2047, held in 12 bits with 2048 added" in text
         _, block, _ = re.split(r"hidden_n1 = clamp|last_n0 = clamp", text)
-        assert "hidden_n1_total" in block and "hidden_n0_total" not in block
+        assert "hidden_n1_sum" in block and "hidden_n0_sum" not in block
 
 
 @pytest.mark.parametrize("family", BOTH)
