@@ -3,6 +3,7 @@
 # make lint   ruff, mypy and the import directions
 # make check-hardware    what is too heavy for make test: proofs, every number of lanes, FuseSoC, a second yosys
 # make check-platforms   the same for software: GNU Radio, Windows under Wine, and AVX-512 through SIMDe
+# make check-exports     real ONNX exports from PyTorch and tf2onnx, against ONNX Runtime
 # make pytorch-example DATA=FOLDER   docs/pytorch.md, on an OpenDPD capture
 
 PYTHON ?= python3
@@ -28,10 +29,14 @@ check-hardware: .venv/with-test .venv/with-hardware $(NEW_YOSYS)/yosys
 check-platforms: .venv/with-test
 	$(BIN)/pytest tests/heavy/check_gnuradio.py tests/heavy/check_windows.py tests/heavy/check_avx512.py
 
-pytorch-example: .venv/with-hls
-	$(BIN)/pip install --quiet torch onnxscript
+check-exports: .venv/with-torch .venv/with-test .venv/with-train
+	$(BIN)/pip install --quiet --no-deps tf2onnx==1.17.0
+	$(BIN)/python benchmarks/onnx_exports.py
+
+pytorch-example: .venv/with-torch .venv/with-hls
 	mkdir -p build
 	$(BIN)/python examples/pytorch_canceller.py "$(DATA)/train_input.csv" "$(DATA)/train_output.csv" build/gru.onnx
+	$(BIN)/fdgen cost build/gru.onnx --linear-taps 13
 	$(BIN)/fdgen generate build/gru.onnx --tx "$(DATA)/train_input.csv" --rx "$(DATA)/train_output.csv" -o build/gru
 	$(BIN)/fdgen verify build/gru --tx "$(DATA)/test_input.csv" --rx "$(DATA)/test_output.csv"
 
@@ -45,5 +50,5 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
-.PHONY: demo test lint check-hardware check-platforms pytorch-example
+.PHONY: demo test lint check-hardware check-platforms check-exports pytorch-example
 .NOTPARALLEL:
