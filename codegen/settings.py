@@ -199,7 +199,7 @@ class Settings:
                 f"with --multipliers {most} a sample takes {interval} clocks, "
                 f"and there are {allowed}; the least that works is --multipliers {needed(allowed)}"
             )
-        return work.schedule(interval)
+        return work.schedule(interval, self.target == "asic")
 
     def area(self, graph: FixedGraph) -> float:
         """What the target makes cheap, measured on what would be emitted."""

@@ -17,6 +17,15 @@ Neuron: TypeAlias = tuple[int, int]  # an op and a channel
 TO_TOTAL, TO_CODE, TO_ENTRY = 3, 6, 9
 # Rough LUTs, which only decide whether finishers pay: for each bit of a sum, and for a finisher's control.
 _FINISHER_BIT, _HOLD_BIT, _FINISHER_CONTROL = 4.0, 0.3, 40
+_FPGA_REGISTER, _ASIC_REGISTER = 0.15, 0.9  # a flip-flop, in the same unit
+_FINISHER_REGISTERS, _STAGES_A_LAYER = 6, 2
+
+
+class Demand(NamedTuple):
+    """What an op would ask of finishers."""
+
+    terms: Mapping[int, int]  # partial sums, by channel
+    waiting: float  # the bits of its early operands, times the layers for which they would wait for the last
 
 
 class Job(NamedTuple):
@@ -32,19 +41,26 @@ def fraction_bits(op: Dot | Product, channel: int) -> int:
     return int(table.fraction_bits[channel]) if table and table.slope[channel].any() else 0
 
 
-def worth_finishing(graph: FixedGraph, terms: Mapping[int, Mapping[int, int]], interval: int) -> set[int]:
-    """The ops whose neurons take fewer LUTs on finishers. `terms` counts partial sums, by op and channel."""
-    savings, price, slots = {}, 0.0, 0
-    for index, counts in terms.items():
+def worth_finishing(
+    graph: FixedGraph, demands: Mapping[int, Demand], interval: int, is_asic: bool
+) -> set[int]:
+    """The ops whose neurons take less area on finishers."""
+    savings, price, slots, register = {}, 0.0, 0, _ASIC_REGISTER if is_asic else _FPGA_REGISTER
+    for index, (counts, waiting) in demands.items():
         op = graph.ops[index]
         assert isinstance(op, Dot | Product)
         if max(counts.values()) > interval:
             continue
         width = int(np.abs(total_bounds(op, *graph.ranges) or 0).max()).bit_length() + 1
-        finisher = _FINISHER_CONTROL + _FINISHER_BIT * width + max(_interpolation(op, c) for c in counts)
+        finisher = (
+            _FINISHER_CONTROL
+            + (_FINISHER_BIT + _FINISHER_REGISTERS * register) * width
+            + max(_interpolation(op, c) for c in counts)
+        )
         alone = sum(_alone(op, channel, count, width) for channel, count in counts.items())
         taken = sum(counts.values())
-        if (saving := alone - _HOLD_BIT * width * taken) > finisher * taken / interval:
+        saving = alone - _HOLD_BIT * width * taken - _STAGES_A_LAYER * waiting * register
+        if saving > finisher * taken / interval:
             savings[index], price, slots = saving, max(price, finisher), slots + taken
     return set(savings) if sum(savings.values()) > price * -(-slots // interval) else set()
 

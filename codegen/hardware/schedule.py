@@ -19,18 +19,16 @@ from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import Dot, FixedGraph, FixedOp, Product, operand_ranges
 from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
 from fdgen.codegen.hardware.broadcast import LUT_INPUTS, Order, Place, Row, broadcast
-from fdgen.codegen.hardware.jobs import Job, Neuron, plan_jobs, worth_finishing
+from fdgen.codegen.hardware.jobs import Demand, Job, Neuron, plan_jobs, worth_finishing
 
 MULTIPLIER_CLOCKS = 3  # a register for the operands, one for the product and one for the sum
-_WAITING_BITS = (
-    512  # for each neuron, the most that operands may take in stage registers to reach a finisher together
-)
+_LOOPED = -1  # the wave of operands from the same feedback loop
 
 
 class Slot(NamedTuple):
     op: int
     channel: int
-    producer: int  # of the operand; operands of one producer are ready in the same stage
+    wave: int  # the operands of one wave are read in the same stage
     column: int
 
 
@@ -74,11 +72,15 @@ class Workload:
         self.graph = graph
         self._loops = loops = _loops(graph)
         apart = adaptive_ops(graph)
+        # The layers of multipliers up to each op. The last place is for the inputs.
+        self._depths = depths = np.zeros(len(graph.ops) + 1, int)
         for index, op in enumerate(graph.ops):
             if index in apart:
                 continue
             producers = graph.producers(op.operands[:, SIGNAL]).tolist()
-            for channel, column in np.argwhere(_needs_multiplier(op, folded)).tolist():
+            products = np.argwhere(_needs_multiplier(op, folded)).tolist()
+            depths[index] = depths[producers].max(initial=0) + bool(products)
+            for channel, column in products:
                 columns = [column, column + op.width] if isinstance(op, Product) else [column]
                 looped = [k for k in columns if loops.get(producers[k]) == loops[index]]
                 if not op.operands[looped, DELAY].all():
@@ -86,9 +88,9 @@ class Workload:
                         f"layer {op.layer!r} multiplies twice in a row inside a feedback loop, which shared "
                         "multipliers cannot do; use constant weights and leave out --multipliers"
                     )
-                (self.urgent if looped else self.relaxed).append(
-                    Slot(index, channel, producers[column], column)
-                )
+                wave = _LOOPED if looped else int(depths[producers[column]])
+                (self.urgent if looped else self.relaxed).append(Slot(index, channel, wave, column))
+        self.relaxed.sort()
 
     def __len__(self) -> int:
         return len(self.relaxed) + len(self.urgent)
@@ -107,13 +109,13 @@ class Workload:
             return None
         return max(1, -(-len(self) // interval), -(-len(self.urgent) // max(1, interval - MULTIPLIER_CLOCKS)))
 
-    def schedule(self, interval: int) -> Schedule:
-        """On as few multipliers as the interval allows."""
-        slots, urgent = self._placed(interval), set(self.urgent)
-        hurried = {unit for (unit, _), slot in slots.items() if slot in urgent}
-        finished = self._finished(slots, interval)
-        # A finisher's neuron reads all its operands in one stage. Any other reads each producer's when they come.
-        slots = {p: slot._replace(producer=-1) if slot.op in finished else slot for p, slot in slots.items()}
+    def schedule(self, interval: int, is_asic: bool = False) -> Schedule:
+        """On as few multipliers as the interval allows. On an ASIC, registers are too dear to trade for logic."""
+        slots = self._placed(interval)
+        hurried = {unit for (unit, _), slot in slots.items() if slot.wave == _LOOPED}
+        finished = self._finished(slots, interval, is_asic)
+        # A finisher's neuron reads all its operands in one stage. Any other reads each wave when it comes.
+        slots = {p: slot._replace(wave=0) if slot.op in finished else slot for p, slot in slots.items()}
         order = self._broadcast(slots)
         runs = [list(run) for _, run in groupby(slots, lambda place: (place[0], slots[place][:3]))]
         accumulating = {run[0][0] for run in runs if len(run) > 1} - hurried
@@ -121,7 +123,7 @@ class Workload:
         for run in runs:
             (unit, first), (_, last) = run[0], run[-1]
             columns, buses = zip(*(order.get(place, (slots[place].column, None)) for place in run))
-            pace = Pace(interval > LUT_INPUTS and unit not in hurried, unit in accumulating)
+            pace = Pace(interval > LUT_INPUTS and unit not in hurried and not is_asic, unit in accumulating)
             ready = last + MULTIPLIER_CLOCKS + sum(pace)
             segments[slots[run[0]][:2]].append(Segment(unit, first, columns, pace, ready, buses))
         arrivals = {
@@ -149,7 +151,7 @@ class Workload:
         op = self.graph.ops[neuron[0]]
         return isinstance(op, Dot) and scheduled < int(op.present[neuron[1]].sum())
 
-    def _finished(self, slots: dict[Place, Slot], interval: int) -> set[int]:
+    def _finished(self, slots: dict[Place, Slot], interval: int, is_asic: bool) -> set[int]:
         """The ops that go through finishers. A feedback loop has no time for that."""
         graph, units = self.graph, defaultdict[Neuron, list[int]](list)
         for (unit, _), slot in slots.items():
@@ -157,25 +159,22 @@ class Workload:
         terms: dict[int, dict[int, int]] = defaultdict(dict)
         for (index, channel), used in units.items():
             terms[index][channel] = len(set(used)) + self._has_rest((index, channel), len(used))
-        depths = np.zeros(
-            len(graph.ops) + 1, int
-        )  # layers of multipliers up to each op; the last is an input's
-        for index, op in enumerate(graph.ops):
+        demands = {}
+        for index, counts in terms.items():
+            op = graph.ops[index]
             producers = graph.producers(op.operands[:, SIGNAL])
-            low, high = operand_ranges(op.operands, *graph.ranges)
-            latest = depths[producers].max(initial=0)
-            depths[index] = latest + (index in terms)
-            waiting = (latest - depths[producers]) @ np.log2(high - low + 1)
-            if waiting > _WAITING_BITS * op.width or self._loops[index] in map(self._loops.get, producers):
-                terms.pop(index, None)
-        return worth_finishing(graph, terms, interval)
+            if self._loops[index] not in map(self._loops.get, producers):
+                low, high = operand_ranges(op.operands, *graph.ranges)
+                layers = self._depths[index] - 1 - self._depths[producers]
+                demands[index] = Demand(counts, float(layers @ np.log2(high - low + 1)))
+        return worth_finishing(graph, demands, interval, is_asic)
 
     def _broadcast(self, slots: dict[Place, Slot]) -> Order:
         """The new column and the bus of the places whose operands are broadcast."""
         layers: dict[tuple[int, int], dict[int, Row]] = defaultdict(dict)
         for place, slot in slots.items():
             if isinstance(self.graph.ops[slot.op], Dot):
-                row = layers[slot.op, slot.producer].setdefault(slot.channel, Row([], []))
+                row = layers[slot.op, slot.wave].setdefault(slot.channel, Row([], []))
                 row.places.append(place)
                 row.columns.append(slot.column)
         order: Order = {}
