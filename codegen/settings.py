@@ -71,6 +71,10 @@ class Settings:
         if not 0 <= self.headroom <= 8:
             raise InputError(f"--headroom must be from 0 to 8 bits, not {self.headroom}")
         self._check_lanes()
+        if self.adapt and self.platform.dictates_widths:
+            raise InputError(
+                "an adaptive filter has 16-bit taps and inputs; leave out --weight-bits and --signal-bits"
+            )
         if self.max_dsps and (self.platform.folded or (self.loadable and not self.adapt)):
             raise InputError(
                 "folded or loadable weights take their DSP blocks from --multipliers; leave out --max-dsps"

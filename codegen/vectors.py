@@ -92,12 +92,12 @@ def make_vectors(
 def _episodes(
     graph: FixedGraph, recorded: Array, extremes: Array, most: int
 ) -> dict[str, tuple[Control, Array]]:
-    """Each lasts until its control shows in the residual. The last is long enough for the step to surge, if it may."""
+    """Each lasts until its control shows in the residual. The last is long enough for the step to surge."""
     if not (law := graph.adaptation):
         return {}
-    short, long = 2 * law.block + law.block // 8, min(most // 6, 100 * law.block)
+    short, long = 2 * law.block + law.block // 8, int(np.clip(most // 6, 16 * law.block, 100 * law.block))
     loudest = recorded[np.abs(recorded[:, 0].astype(int)).argmax() :]
-    rows = np.resize(np.concatenate([loudest, recorded]), (max(short, long), recorded.shape[1]))
+    rows = np.resize(np.concatenate([loudest, recorded]), (long, recorded.shape[1]))
     return {
         "greatest-step": (Control(octave=OCTAVES - 1), np.resize(extremes, (short, recorded.shape[1]))),
         "frozen": (Control(freeze=True), rows[:short]),

@@ -123,7 +123,7 @@ def _samples(design: Design, name: str, run: _Run) -> int:
     most = max(run.least, int(run.work / (_terms(graph) + update) / (8 if is_folded else 1)))
     words = sum(len(port.signals) for port in (*graph.inputs, *graph.outputs))
     return (
-        min(most, max(768, _MAX_WORDS // words * 3 // 4 - 2 * graph.history - 8 * block))
+        min(most, max(768, _MAX_WORDS // words * 3 // 4 - 2 * graph.history - 24 * block))
         if run.backends in (("verilog",), ("axi",))
         else most
     )

@@ -24,7 +24,7 @@ _RATES = {
     "compressor": (1.0, 1.0, 2.0, 12.0),
     "accumulator": (0.26, 1.44, 0.51, 2.65),
     "cascade": (0.0, 1.0, 1.08, 7.03),  # an adder behind a multiplier, which a DSP block may hold
-    "encoder": (3.0, 3.0, 5.0, 12.0),
+    "encoder": (1.2, 1.2, 2.0, 6.0),
     "carry": (1.0, 1.0, 0.71, 2.27),
     "merged": (0.1, 0.11, 0.33, 0.0),
     "clamp": (1.4, 1.4, 2.27, 1.67),

@@ -112,7 +112,11 @@ def test_hammerstein_needs_few_operations(adaptive_folder):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(("--weights", "loadable"), "--adapt loads no weights"), (("--linear-taps", 65), "up to 64 taps")],
+    [
+        (("--weights", "loadable"), "--adapt loads no weights"),
+        (("--weight-bits", 8), "16-bit taps"),
+        (("--linear-taps", 65), "up to 64 taps"),
+    ],
 )
 def test_what_cannot_adapt_is_refused(radio_files, options, message, cli, tmp_path):
     status, _, err = cli(

@@ -1,7 +1,8 @@
 """What a release wrote still opens. Add an archive for each new format version, and never rewrite one.
 
 Each holds a simulated capture, a model file, the start of its float residual, and a folder with a loadable filter.
-From format 2 the model file holds word lengths, and the folder an updated image.
+From format 2 the model file holds word lengths, and the folder an updated image. In format 3 the filter adapts
+instead, at two samples a clock, and a second model file holds features.
 """
 
 import shutil
@@ -14,7 +15,7 @@ from folders import assert_passed
 import fdgen
 from fdgen.codegen import tools
 
-FIXED_DB = {"format1.zip": 38.38, "format2.zip": 38.62}
+FIXED_DB = {"format1.zip": 38.38, "format2.zip": 38.62, "format3.zip": FIXED3}
 
 
 @pytest.fixture(params=FIXED_DB)
@@ -47,6 +48,7 @@ def test_a_folder_without_vhdl_passes_and_says_why(fixed_db, needs, monkeypatch)
     assert "without VHDL" in result.backends["vhdl"]["detail"]
 
 
+@pytest.mark.parametrize("fixed_db", ["format1.zip", "format2.zip"], indirect=True)
 def test_the_folder_takes_an_update(fixed_db):
     assert fdgen.update("folder", "capture.npz").fixed_db > fixed_db - 0.1
 
@@ -55,3 +57,11 @@ def test_the_folder_takes_an_update(fixed_db):
 def test_stored_word_lengths_keep_their_envelope(fixed_db):
     stored = fdgen.load("model.h5").quantised
     assert (stored.envelope.kind, stored.envelope.drive_margin, stored.max_loss) == ("band", 3, 0.3)
+
+
+@pytest.mark.parametrize("fixed_db", ["format3.zip"], indirect=True)
+def test_features_and_adaptation_are_kept(fixed_db):
+    assert fdgen.load("model.h5").quantised.graph.adaptation.length == 3
+    capture, expected = np.load("capture.npz"), np.load("features.npy")
+    residual = fdgen.load("features.h5").cancel(capture["tx"], capture["rx"])
+    np.testing.assert_allclose(residual[: len(expected)], expected, atol=1e-6)

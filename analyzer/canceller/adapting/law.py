@@ -27,7 +27,7 @@ _QUIET_DB, _IDLE_DB = 6.0, 30.0  # below the calibrated level: the ceiling stops
 _PROBE_TAPS, _PROBE_WEIGHT, _PROBE_BITS = 9, 63, 10
 _SIGN_SLOPE = 2 / math.sqrt(math.pi)  # of the mean complex sign of Gaussian noise, at an RMS of 1
 _METERING = 5  # additions a sample: I + Q, I - Q and three levels
-_SPARE_CLOCKS = 42  # that hardware needs in a block, beyond six a tap
+_SPARE_CLOCKS = 43  # that hardware needs in a block, beyond six a tap
 
 
 def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) -> FixedGraph:

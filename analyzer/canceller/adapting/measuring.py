@@ -15,7 +15,9 @@ from fdgen.analyzer.tasks.charts import Chart
 from fdgen.analyzer.tasks.measurement import Measurement
 from fdgen.analyzer.tasks.reporting import Block, db
 
-STILL_LOSS_DB = 0.3  # the most that adapting may cost on the capture that the kernel was made from
+# The most that adapting may cost on the kernel's own capture. It is seldom over 0.1 dB. But signs minimise the mean
+# size of the residual and not its power, which costs a few tenths where the model leaves the amplifier's peaks.
+STILL_LOSS_DB = 1
 _POINTS, _CHARTED, _TURN_DEGREES = 100, 1 << 18, 10
 
 

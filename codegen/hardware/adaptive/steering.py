@@ -12,7 +12,7 @@ from fdgen.codegen.hardware.sketch import Sketch, magnitude, sign, signed
 
 _STEP_BITS = OCTAVE_BITS + STEP_FRACTION + 3  # two's complement, with room for differences
 _TREND_BITS = 11
-_OWN_LEVEL, _SETTLED = 6, 14  # clocks after the last direction: that level passes; the new step is known
+_OWN_LEVEL, _SETTLED = 7, 15  # clocks after the last direction: that level passes; the new step is known
 
 
 class Steering:

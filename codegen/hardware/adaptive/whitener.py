@@ -15,10 +15,8 @@ from fdgen.codegen.hardware.logic import Expr, concat, less, literal, repeat
 from fdgen.codegen.hardware.sketch import Sketch, sign
 
 SUM_BITS = 32
-_CHOOSING = 4  # clocks from a block's end until its whitener is known
-_AROUND = (
-    18  # clocks of a pass beyond the multipliers' own: to choose, to fill the pipeline and to store the taps
-)
+_CHOOSING = 5  # clocks from a block's end until its whitener is known
+_AROUND = 19  # clocks of a pass beyond the multipliers' own: to choose, to fill the pipeline, to store taps
 
 
 def taps_each(law: Adaptation, clocks: int) -> int | None:
