@@ -15,7 +15,7 @@ from folders import assert_passed
 import fdgen
 from fdgen.codegen import tools
 
-FIXED_DB = {"format1.zip": 38.38, "format2.zip": 38.62, "format3.zip": FIXED3}
+FIXED_DB = {"format1.zip": 38.38, "format2.zip": 38.62, "format3.zip": 34.17}
 
 
 @pytest.fixture(params=FIXED_DB)
