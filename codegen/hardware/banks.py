@@ -78,7 +78,7 @@ class Banks:
         return self._bank.part(stage)
 
     def memory(self, name: str, width: int, values: Mapping[int, Coefficient]) -> tuple[list[Cell], Memory]:
-        """A memory addressed by bank and place, after the cells that feed it. It has at most a place a phase."""
+        """A memory addressed by place and bank, after the cells that feed it. It has at most a place a phase."""
         listed = sorted((c.address, c.signed_width) for c in values.values() if c.address is not None)
         if self.flow.interval == 1:
             takes = self.is_within(listed[0][0], 1)
@@ -91,10 +91,12 @@ class Banks:
             for bits, run in groupby(listed, lambda value: value[1])
         ]
         written, enable, bits = net(f"{name}_written", width), net(f"{name}_takes"), max(values).bit_length()
-        address = concat(~_ACTIVE, self._place.part(0, bits)) if bits else ~_ACTIVE
-        initial = {bank << bits | place: c.value for bank in (0, 1) for place, c in values.items()}
+        address = concat(self._place.part(0, bits), ~_ACTIVE) if bits else ~_ACTIVE
+        initial = {2 * place + bank: c.value for place, c in values.items() for bank in (0, 1)}
         cells: list[Cell] = [Wire(enable, STORES & takes, "decoder"), choice(written, formats)]
-        return cells, Memory(net(name, width), 2 << bits, address, written, enable, initial)
+        return cells, Memory(
+            net(name, width), 2 * min(1 << bits, self.flow.interval), address, written, enable, initial
+        )
 
     def decoder(self) -> list[Block]:
         """It finds the memory and the place of a word of the image, once every memory has been made."""

@@ -20,7 +20,7 @@ class Row(NamedTuple):
     columns: list[int]
 
 
-def broadcast(rows: list[Row]) -> Order:
+def broadcast(rows: list[Row], interval: int) -> Order:
     """It is empty if the multipliers do better with multiplexers of their own."""
     own: dict[int, set[int]] = defaultdict(set)
     for row in rows:
@@ -28,7 +28,7 @@ def broadcast(rows: list[Row]) -> Order:
             own[unit].add(column)
     if len(own) < 2 or max(map(len, own.values())) <= LUT_INPUTS:
         return {}
-    order = min(filter(None, (_rotated(rows), _greedy(rows))), key=_price)
+    order = min(filter(None, (_rotated(rows, interval), _greedy(rows))), key=_price)
     return order if _price(order) < sum(map(_luts, own.values())) else {}
 
 
@@ -45,14 +45,19 @@ def _luts(inputs: set[int]) -> int:
     return -(-len(inputs) // LUT_INPUTS) * (len(inputs) > 1)
 
 
-def _rotated(rows: list[Row]) -> Order:
-    """For a dense layer. Each row starts at the column of its first phase, and takes bus n on its nth multiplier."""
+def _rotated(rows: list[Row], interval: int) -> Order:
+    """For a dense layer, whose rows take bus n on their nth multiplier.
+
+    A row's first columns fill whole intervals. The rest start at the column of their first phase, and go round.
+    """
     order: Order = {}
     carried: dict[tuple[int, int], int] = {}
     for places, columns in rows:
-        first_unit, first_phase = places[0]
-        for position, (unit, phase) in enumerate(places, first_phase):
-            column, bus = order[unit, phase] = columns[position % len(columns)], unit - first_unit
+        whole, buses = len(columns) // interval * interval, dict[int, int]()
+        for number, (unit, phase) in enumerate(places):
+            if number >= whole:
+                number = whole + (number - whole + places[whole][1]) % (len(columns) - whole)
+            column, bus = order[unit, phase] = columns[number], buses.setdefault(unit, len(buses))
             if carried.setdefault((bus, phase), column) != column:
                 return {}
     return order
@@ -78,7 +83,7 @@ def _greedy(rows: list[Row]) -> Order:
             sent[bus][column] = phase
             for number in [number for number in waiting if needs[number, column]]:
                 needs[number, column] = False
-                order[waiting[number].pop(), phase] = column, bus
+                order[waiting[number].pop(0), phase] = column, bus
                 if not waiting[number]:
                     del waiting[number]
             bus += 1

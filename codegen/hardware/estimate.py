@@ -11,7 +11,7 @@ from fdgen.codegen.hardware.devices import DEVICES
 from fdgen.codegen.hardware.logic import Expr
 from fdgen.codegen.hardware.netlist import Word
 from fdgen.codegen.hardware.pipeline import Pipeline, Tap
-from fdgen.codegen.hardware.shared_area import SharedArea
+from fdgen.codegen.hardware.shared_area import SharedArea, rom_kind
 
 # Picojoules at 45 nm, from Horowitz (ISSCC 2014): about 0.1 for a 32-bit add and 3.1 for a 32 x 32 multiply.
 # Other logic, and a register, are taken to cost what an adder bit does.
@@ -31,7 +31,6 @@ _LOGIC = (
     "running_sum",
     *_ROMS,
 )
-_ECP5_BLOCK_BITS, _XILINX_BLOCK_BITS = 2048, 8256  # past these, yosys finds a block RAM cheaper than LUTs
 _LUT_BITS = 64
 CONTROL = "flow control"
 
@@ -75,7 +74,7 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
         yield from ((word.layer, _cell(cell)) for cell in cells)
     for block in (*circuit.control, *circuit.buses):
         yield from ((block.layer or CONTROL, _cell(cell)) for cell in block.cells)
-    shared = SharedArea(pipeline.netlist.interval)
+    shared = SharedArea(circuit.flow)
     for block in (*circuit.folded.storage, *circuit.folded.sequenced):
         for cell in block.cells:
             yield block.layer or CONTROL, shared.features(cell)
@@ -205,7 +204,7 @@ def _rom(word: Word, pipeline: Pipeline) -> dict[str, int]:
 def _table(entries: Sequence[int], width: int, is_looped: bool = False) -> dict[str, int]:
     """Between registers, a table that is large enough goes into block RAM."""
     bits = len(entries) * sum(len({value >> bit & 1 for value in entries}) > 1 for bit in range(width))
-    kind = "large_rom" if bits > _XILINX_BLOCK_BITS else "medium_rom" if bits > _ECP5_BLOCK_BITS else "rom"
+    kind = rom_kind(bits)
     return {"looped_rom" if is_looped else kind: _rom_luts(entries, width), "table": bits}
 
 

@@ -28,19 +28,16 @@ class Finisher(Sequencer):
         """`totals` has the net on which each multiplier shows its sums."""
         self.words = dict(sorted(words.items(), key=lambda item: item[1].job.start))
         first, job = next(iter(self.words)), next(iter(words.values())).job
-        name, turns = (
-            f"finisher{job.finisher}",
-            (f"{w.group.name} ({f.job.start})" for w, f in self.words.items()),
-        )
+        name = f"finisher{job.finisher}"
+        turns = (f"{word.group.name} ({finish.job.start})" for word, finish in self.words.items())
         note = f"{name} adds up, shifts and clamps these, from the clock given in their stage: {', '.join(turns)}."
         super().__init__(name, note, first.layer, flow)
         self.pipeline, self.fraction_bits = pipeline, job.fraction_bits
         # When the last partial sum of each is taken.
         self.ends = {w: f.job.start + len(f.macs) - (not f.rest) for w, f in self.words.items()}
         width = max(2, *(finish.width for finish in words.values()))
-        term = self.register(
-            "term", self.select("term_picked", self.gathered("terms", self._terms(totals, width)))
-        )
+        terms = self.gathered("terms", self._terms(totals, width))
+        term = self.register("term", self.select("term_picked", terms))
         code = self._clamped(self._total(term, self.register("bias", self._biases(width, banks))))
         lookups = {
             w: self._lookup(w, f) for w, f in self.words.items() if isinstance(f.op, Dot) and f.op.table

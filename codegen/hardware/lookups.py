@@ -62,7 +62,7 @@ def look_up(
         fall = read("fall", falls, max(2, signed_bits(*falls, *slopes)), list(sloping.values()))
         # A code that was scaled up has bits below its own fraction, which must not count.
         masks = {one.clock: -1 << fraction_bits - one.fraction_bits for one in sloping.values()}
-        fraction = code.part(0, fraction_bits) & finisher.constant("mask", fraction_bits, masks)
+        fraction = resized(code, fraction_bits) & finisher.constant("mask", fraction_bits, masks)
         for step in range(TO_ENTRY - TO_CODE):
             fraction = finisher.register(f"early_fraction{step}", fraction)
         results |= dict.fromkeys(sloping, _interpolated(finisher, base, fall, fraction))

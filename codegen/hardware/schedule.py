@@ -116,7 +116,7 @@ class Workload:
         finished = self._finished(slots, interval, is_asic)
         # A finisher's neuron reads all its operands in one stage. Any other reads each wave when it comes.
         slots = {p: slot._replace(wave=0) if slot.op in finished else slot for p, slot in slots.items()}
-        order = self._broadcast(slots)
+        order = self._broadcast(slots, interval)
         runs = [list(run) for _, run in groupby(slots, lambda place: (place[0], slots[place][:3]))]
         accumulating = {run[0][0] for run in runs if len(run) > 1} - hurried
         segments: dict[Neuron, list[Segment]] = defaultdict(list)
@@ -136,8 +136,18 @@ class Workload:
         return Schedule(interval, units, dict(segments), plan_jobs(self.graph, arrivals, interval))
 
     def _placed(self, interval: int) -> dict[Place, Slot]:
-        """Each multiplier is filled before the next, so a sum may wrap round from one to another."""
-        urgent, relaxed = iter(self.urgent), iter(self.relaxed)
+        """Each multiplier is filled before the next, so a sum may wrap round from one to another.
+
+        A long sum first gets multipliers to itself, which then need only one bus. But a feedback loop leaves gaps
+        that any product must be free to fill.
+        """
+        whole, rest = list[Slot](), list[Slot]()
+        for _, run in groupby(self.relaxed, lambda slot: slot[:3]):
+            row = list(run)
+            cut = 0 if self.urgent else len(row) // interval * interval
+            whole += row[:cut]
+            rest += row[cut:]
+        urgent, relaxed = iter(self.urgent), chain(whole, rest)
         slots: dict[Place, Slot] = {}
         unit = 0
         while len(slots) < len(self):
@@ -169,7 +179,7 @@ class Workload:
                 demands[index] = Demand(counts, float(layers @ np.log2(high - low + 1)))
         return worth_finishing(graph, demands, interval, is_asic)
 
-    def _broadcast(self, slots: dict[Place, Slot]) -> Order:
+    def _broadcast(self, slots: dict[Place, Slot], interval: int) -> Order:
         """The new column and the bus of the places whose operands are broadcast."""
         layers: dict[tuple[int, int], dict[int, Row]] = defaultdict(dict)
         for place, slot in slots.items():
@@ -179,7 +189,7 @@ class Workload:
                 row.columns.append(slot.column)
         order: Order = {}
         buses = 0
-        for found in (broadcast(list(rows.values())) for rows in layers.values()):
+        for found in (broadcast(list(rows.values()), interval) for rows in layers.values()):
             order |= {place: (column, buses + bus) for place, (column, bus) in found.items()}
             buses += max((bus + 1 for _, bus in found.values()), default=0)
         return order

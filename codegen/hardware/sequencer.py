@@ -90,12 +90,12 @@ class Sequencer(Sketch):
             phase = self.constant(f"{role}_place", (len(values) - 1).bit_length(), places)
         contents = {places[clock + late]: value for clock, (value, _) in values.items()}
         cells, memory = banks.memory(f"{self.prefix}_{role}", width, contents)
-        note = f"The loadable {role} of {self.prefix}, by bank and place."
+        note = f"The loadable {role} of {self.prefix}, by place and bank."
         self.storage.append(Block([note], [*cells, memory], self.block.layer))
         stages = {clock: banks.of(stage) for clock, (_, stage) in values.items()}
         bank, bits = self.wire("bank", self.select("sample_bank", stages)), max(contents).bit_length()
         bank = self.register("late_bank", bank) if late else bank
-        return memory.read(concat(bank, phase.part(0, bits)) if bits else bank)
+        return memory.read(concat(phase.part(0, bits), bank) if bits else bank)
 
 
 def resized(value: Expr, width: int, shift: int = 0) -> Expr:

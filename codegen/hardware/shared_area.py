@@ -5,18 +5,24 @@ from collections.abc import Hashable
 
 from fdgen.codegen.hardware.broadcast import LUT_INPUTS
 from fdgen.codegen.hardware.cells import Cell, Memory, Multiplexer, Register, Rom, Wire
-from fdgen.codegen.hardware.flow import TICK
+from fdgen.codegen.hardware.flow import TICK, Flow
 from fdgen.codegen.hardware.logic import Expr
 
 _LUT_BITS, _GATE_INPUTS = 64, 6
-_RAM_SITES, _SHALLOW_RAM_BITS, _RAM_BITS = 4, 6, 3  # a LUT RAM is 6 bits wide up to 32 words, or else 3
+_ECP5_BLOCK_BITS, _XILINX_BLOCK_BITS = 2048, 8256  # past these, yosys finds a block RAM cheaper than LUTs
+_RAM_SITES, _RAM_SHAPES = 4, ((32, 6), (64, 3))  # of a LUT RAM; its words and bits
+
+
+def rom_kind(bits: int) -> str:
+    """The feature of a ROM that has a register behind it."""
+    return "large_rom" if bits > _XILINX_BLOCK_BITS else "medium_rom" if bits > _ECP5_BLOCK_BITS else "rom"
 
 
 class SharedArea:
     """Synthesis makes equal logic once, so this remembers what it has priced."""
 
-    def __init__(self, interval: int) -> None:
-        self.interval = interval
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
         self._seen: set[Hashable] = set()
 
     def features(self, cell: Cell) -> Counter[str]:
@@ -30,16 +36,18 @@ class SharedArea:
                         counts["picked"] += inputs
                         counts["wide_picker"] += max(0, inputs - LUT_INPUTS)
             case Rom():
+                is_large = (
+                    cell.address == self.flow.phase
+                    and rom_kind(len(cell.entries) * cell.net.width) == "large_rom"
+                )
                 for bit in range(cell.net.width):
                     column = tuple(value >> bit & 1 for value in cell.entries)
                     runs = (column[start : start + _LUT_BITS] for start in range(0, len(column), _LUT_BITS))
                     new = sum(len(set(run)) > 1 and self._is_new((cell.address, run)) for run in runs)
-                    counts["schedule_rom"] += new
-                counts["table"] = cell.net.width * min(len(cell.entries), self.interval)
+                    counts["large_rom" if is_large else "schedule_rom"] += new
+                counts["table"] = cell.net.width * min(len(cell.entries), self.flow.interval)
             case Memory():
-                bits = _SHALLOW_RAM_BITS if cell.depth <= _LUT_BITS // 2 else _RAM_BITS
-                rows = -(-cell.depth // _LUT_BITS)
-                counts["bank"] = _RAM_SITES * -(-cell.net.width // bits) * rows + cell.net.width * (rows // 2)
+                counts["bank"] = min(_ram_sites(cell, words, bits) for words, bits in _RAM_SHAPES)
                 counts["bank_bits"] = cell.net.width * max(cell.depth, 16)
                 counts["coefficients"] = cell.net.width * len(cell.initial)
             case Register():
@@ -53,6 +61,12 @@ class SharedArea:
         is_new = logic not in self._seen
         self._seen.add(logic)
         return is_new
+
+
+def _ram_sites(memory: Memory, words: int, bits: int) -> int:
+    """With the multiplexer among its rows."""
+    rows, width = -(-memory.depth // words), memory.net.width
+    return _RAM_SITES * -(-width // bits) * rows + width * -(-(rows - 1) // (LUT_INPUTS - 1))
 
 
 def _bits(value: Expr) -> list[Hashable]:

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -131,6 +132,16 @@ def test_buses_and_finishers(family, seed, tmp_path, icarus, short_runs, free_fi
     assert_bit_exact(tmp_path, design, family)
 
 
+def test_a_table_may_be_clamped_within_its_first_entry(tmp_path, icarus, short_runs, free_finishers):
+    graph = dense_layer(2, 6)
+    table = Table(np.array([[5, 0], [-90, 0]]), np.array([[700, 0], [-333, 0]]), np.array([9, 7]))
+    requant = Requant(*np.array([[0, 0], [9, 9], [0, 2], [20, 11]]))
+    graph = replace(graph, ops=(replace(graph.ops[0], requant=requant, table=table),))
+    design = write_kernel(tmp_path, graph, random_inputs(graph, 100), multipliers=3)
+    assert "finisher0_rise" in (tmp_path / "k.v").read_text()
+    assert_bit_exact(tmp_path, design, "verilog")
+
+
 def dense_layer(neurons, inputs):
     weights = np.full((neurons, inputs), 3)
     requant = Requant(*np.array([[0], [9], [0], [2047]]).repeat(neurons, axis=1))
@@ -139,17 +150,18 @@ def dense_layer(neurons, inputs):
 
 
 @pytest.mark.parametrize("interval", [9, 17, 26, 40])
-def test_a_dense_layer_needs_few_buses_and_loses_no_clock(interval):
+def test_a_dense_layer_needs_a_third_of_the_multiplexers_and_loses_no_clock(interval):
     schedule = Workload(dense_layer(20, 26), True).schedule(interval)
     assert schedule.units == -(-20 * 26 // interval)
-    carried = defaultdict(set)
+    carried, inputs = defaultdict(set), set()
     for row in schedule.segments.values():
         assert sorted(column for segment in row for column in segment.columns) == list(range(26))
         for segment in row:
             for phase, (bus, column) in enumerate(zip(segment.buses, segment.columns), segment.phase):
                 carried[bus, phase].add(column)
+                inputs |= {("bus", bus, column), ("multiplier", segment.unit, bus)}
     assert all(len(columns) == 1 for columns in carried.values())
-    assert len({bus for bus, _ in carried}) <= 2 + 26 // interval and (None, 0) not in carried
+    assert len(inputs) < schedule.units * min(interval, 26) / 3
 
 
 def test_only_a_layer_that_fills_a_finisher_gets_one():
