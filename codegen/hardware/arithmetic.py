@@ -149,6 +149,13 @@ def total_bits(builder: Builder, total: Value, size: int) -> Bits:
     return builder.sub("total", size, start, 0, total.bits, total.shift)
 
 
+def rounded(builder: Builder, value: Value, shift: int) -> Bits:
+    """The bits of a plain value, rounded to nearest at `shift` but never past all ones. That takes no clamp."""
+    kept, half = value.bits.cut(shift), value.bits.cut(shift - 1, shift)
+    carry = builder.make("carry", "select", 1, (~kept, half, constant(0)))
+    return builder.sum("sum", kept.width, [(kept, 1), (carry, 1)])
+
+
 def signed_size(reach: tuple[int, int]) -> int:
     """The bits that hold any value within reach, with a sign if that takes one."""
     least, greatest = reach

@@ -14,6 +14,7 @@ from fdgen.codegen.hardware.arithmetic import (
     clamped,
     known,
     multiply,
+    rounded,
     signed_size,
     total_bits,
 )
@@ -27,6 +28,20 @@ _FEEDBACK_LEVELS = 8  # enough for the other terms of a loop to be added up
 
 def build_netlist(graph: FixedGraph, resources: Resources) -> Netlist:
     return _Lowering(graph, resources).run()
+
+
+def _only_rounds(terms: list[Value], bias: int, shift: int, bounds: tuple[int, int], result: Value) -> bool:
+    """Whether a neuron is one plain term, rounded to nearest, that saturates only where its bits would overflow."""
+    if len(terms) != 1 or 2 * bias != 1 << shift:
+        return False
+    (term,), width = terms, result.bits.width
+    is_plain = (term.sign, term.shift, term.bits.width, term.offset) == (
+        1,
+        0,
+        width + shift,
+        result.offset << shift,
+    )
+    return is_plain and bounds == (result.offset, result.offset + result.bits.mask)
 
 
 class _Lowering:
@@ -127,6 +142,9 @@ class _Lowering:
                 [adaptive.total(channel)] if adaptive else self.products.terms(index, op, channel, operands)
             )
             in_logic = not adaptive and self.products.is_in_logic(index, channel)
+            if in_logic and not table and _only_rounds(terms, bias, shift, (low, high), self.signals[signal]):
+                self._define(signal, "select", (rounded(self.builder, terms[0], shift),))
+                continue
             factors = None
             if in_logic and isinstance(op, Product):
                 factors = operands[channel], operands[channel + op.width]

@@ -53,6 +53,16 @@ def test_booth_multipliers_of_every_sign_and_parity(tmp_path, icarus, short_runs
     assert_bit_exact(tmp_path, write_kernel(tmp_path, graph, random_inputs(graph, 300)), "verilog")
 
 
+def test_rounding_saturates_without_a_clamp(tmp_path, icarus, short_runs):
+    formats = [(1 << shift - 1, shift, -32768 >> shift, 32767 >> shift) for shift in (1, 9, 14, 15)]
+    op = Dot("round", np.array([(0, 0, 0)]), np.ones((4, 1), int), requant(*formats))
+    graph = FixedGraph((Port("x", (0,)),), (op,), (Port("y", (1, 2, 3, 4)),))
+    assert counted(Settings().hardware(graph))["clamp"] == 4  # a gate for each carry
+    inputs = random_inputs(graph, 300)
+    inputs[0][::7] = 32767
+    assert_bit_exact(tmp_path, write_kernel(tmp_path, graph, inputs), "verilog")
+
+
 def test_yosys_puts_the_counters_into_the_luts_of_the_adders(tmp_path, needs):
     needs("yosys")
     terms, bits = 21, 8
