@@ -2,6 +2,8 @@
 
 python benchmarks/estimates.py [DEVICE ...]       errors on 20 designs that the rates were not fitted to
 python benchmarks/estimates.py fit [DEVICE ...]   new rates for codegen/hardware/devices.py, from other designs
+
+With the word `unfolded`, either takes only the designs that have no shared or loadable multipliers.
 """
 
 import sys
@@ -82,8 +84,10 @@ VALIDATION = [
 
 
 def measured(designs, seed, devices, scratch):
-    """For each design: its features, and its area on each device."""
+    """For each design: its title, its features, and its area on each device."""
     for number, (spec, taps, options) in enumerate(designs):
+        if "unfolded" in sys.argv and {"multipliers", "weights", "loadable"} & set(options):
+            continue
         job = prepare(
             *random_canceller(spec, taps, seed=seed + number, samples=1500), retrain=False, **options
         )
@@ -96,12 +100,12 @@ def measured(designs, seed, devices, scratch):
             else synthesise_fpga([source], "k", device, job.settings.uses_dsps)["luts"]
             for device in devices
         }
-        yield sum(features(circuit).values(), Counter()), areas
+        yield f"{spec}, {taps} taps {options or ''}", sum(features(circuit).values(), Counter()), areas
 
 
 def fit(devices, scratch):
     """Least relative error, no rate below zero. Many features go together, so it pulls towards the present rates."""
-    counts, areas = zip(*measured(CALIBRATION, 100, devices, scratch))
+    _, counts, areas = zip(*measured(CALIBRATION, 100, devices, scratch))
     for device in devices:
         names, present = zip(*DEVICES[device].rates.items())
         table = np.array(
@@ -117,24 +121,24 @@ def fit(devices, scratch):
 def validate(devices, scratch):
     errors = {device: [] for device in devices}
     start_table("design", *(f"{device}: yosys, estimate" for device in devices))
-    for (spec, taps, options), (count, areas) in zip(VALIDATION, measured(VALIDATION, 400, devices, scratch)):
+    for title, count, areas in measured(VALIDATION, 400, devices, scratch):
         guesses = {
             d: estimate(count, "xc7").asic_gates if d == "asic" else estimate(count, d).luts for d in devices
         }
-        row(f"{spec}, {taps} taps {options or ''}", *(f"{areas[d]}, {guesses[d]}" for d in devices))
+        row(title, *(f"{areas[d]}, {guesses[d]}" for d in devices))
         for device in devices:
             errors[device].append(abs(guesses[device] / areas[device] - 1))
-    start_table("device", "median error", "worst", "10 % and 25 %")
+    start_table("device", "median error", "worst", "10 % and 20 %")
     for device, each in errors.items():
         row(
             device,
             f"{np.median(each):.1%}",
             f"{max(each):.1%}",
-            verdict(np.median(each) <= 0.1 and max(each) <= 0.25),
+            verdict(np.median(each) <= 0.1 and max(each) <= 0.2),
         )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
-        chosen = [word for word in sys.argv[1:] if word != "fit"] or list(DEVICES)
+        chosen = [word for word in sys.argv[1:] if word not in ("fit", "unfolded")] or list(DEVICES)
         (fit if "fit" in sys.argv else validate)(chosen, Path(directory))
