@@ -15,7 +15,6 @@ from fdgen.analyzer.quantise.formats import STEPS_PER_NOISE, balanced_step, powe
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.real import Affine, RealGraph
 from fdgen.analyzer.quantise.sensitivity import LIMITS, Sensitivity, input_steps
-from fdgen.analyzer.quantise.targets import SIGNAL_BIT_AREA
 
 _PEAK_MARGIN = 1.05  # for rounding errors on top of a peak
 _CURVE_REACH = 4.0  # times its usual range; a curve's peaks beyond, as a reciprocal's, are safe to cut
@@ -36,7 +35,7 @@ class Formats:
 
 def choose_formats(sensitivity: Sensitivity, price: float, platform: Platform) -> Formats:
     graph, limit = sensitivity.graph, _choose_limits(sensitivity, price, platform)
-    balanced = np.minimum(balanced_step(sensitivity.gain, price * SIGNAL_BIT_AREA), limit / 2)
+    balanced = np.minimum(balanced_step(sensitivity.gain, price * platform.target.signal_bit_area), limit / 2)
     formats = Formats(np.maximum(balanced, limit / platform.signal_max), limit, np.zeros(len(limit), bool))
     formats.step[: graph.starts[0]] = input_steps(graph)
     _leave_headroom(formats, sensitivity, platform)

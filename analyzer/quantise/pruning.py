@@ -15,7 +15,7 @@ from fdgen.analyzer.quantise.formats import balanced_step
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.real import Affine, Multiply, RealGraph, Stage
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
-from fdgen.analyzer.quantise.targets import SIGNAL_AREA, Target
+from fdgen.analyzer.quantise.targets import Target
 from fdgen.analyzer.quantise.weights import for_each_row, standardised
 
 # Both are empirical.
@@ -101,7 +101,7 @@ def prune(sensitivity: Sensitivity, price: float, platform: Platform) -> RealGra
         for i, stage in enumerate(stages)
         if isinstance(stage, Affine)
     }
-    owned = _signal_areas(sensitivity, areas, price)
+    owned = _signal_areas(sensitivity, areas, price, target)
     readers = _readers(graph)
     for index in reversed(areas):
         stage, made = stages[index], graph.made_by(index)
@@ -131,7 +131,7 @@ def _weight_areas(sensitivity: Sensitivity, index: int, price: float, target: Ta
     return target.weight_areas(bits) * (stage.weights != 0)
 
 
-def _signal_areas(sensitivity: Sensitivity, areas: dict[int, Array], price: float) -> Array:
+def _signal_areas(sensitivity: Sensitivity, areas: dict[int, Array], price: float, target: Target) -> Array:
     """The area that would go with each signal: its own, and its share of what it is made from."""
     graph, owned = sensitivity.graph, np.zeros(sensitivity.graph.signal_count)
     reads = [
@@ -149,7 +149,7 @@ def _signal_areas(sensitivity: Sensitivity, areas: dict[int, Array], price: floa
         made, sources = graph.made_by(index), stage.operands[:, SIGNAL]
         bits = np.log2(2 + 2 * sensitivity.peak[made] / balanced_step(sensitivity.gain[made], price))
         # Any other stage is priced as an array multiplier of that width.
-        owned[made] = areas[index].sum(axis=1) + SIGNAL_AREA if index in areas else SIGNAL_AREA + bits**2
+        owned[made] = target.signal_area + (areas[index].sum(axis=1) if index in areas else bits**2)
         # What many read will stay whichever of them goes.
         owned[made] += (
             0 if read_by is None else read_by @ (owned[sources] / np.maximum(uses[sources], 1) ** 2)

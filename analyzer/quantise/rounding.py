@@ -14,7 +14,6 @@ import numpy as np
 from fdgen.analyzer.arrays import Array
 
 _MAX_DIGITS = 7  # each leaves at most a third of the error; an empirical cap, as a 16-bit weight may have 8
-_DIGIT_OVERHEAD = 1.0  # empirical: the area of an adder beyond the bits of the term that it adds
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class SignedDigits:
 
     def _area(self, exponent: Array, bits: Array, noise: Array) -> Array:
         truncated = (bits + exponent) * self.bit_area + noise
-        return np.where(exponent < 0, truncated, bits * self.bit_area) + _DIGIT_OVERHEAD
+        return np.where(exponent < 0, truncated, bits * self.bit_area)
 
 
 Grid: TypeAlias = Multiples | SignedDigits  # the values that a weight may take

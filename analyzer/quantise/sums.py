@@ -12,7 +12,7 @@ from fdgen.analyzer.fixed.graph import SUM_MAX, WORD_MAX
 from fdgen.analyzer.quantise.formats import MAX_DROP, MAX_SHIFT, STEPS_PER_NOISE, balanced_step, bit_lengths
 from fdgen.analyzer.quantise.platform import Platform
 from fdgen.analyzer.quantise.rounding import Multiples, SignedDigits
-from fdgen.analyzer.quantise.targets import SIGNAL_BIT_AREA
+from fdgen.analyzer.quantise.targets import Target
 from fdgen.analyzer.quantise.weights import Regression, digit_terms, with_drops
 
 _TRIALS = 12  # grids to try within an octave; more take longer and find slightly fewer digits
@@ -64,7 +64,7 @@ def fit_sum(request: Request, platform: Platform, margin: float) -> Sum:
     # No unit may be finer than this, or the sum or a weight would not fit.
     finest = np.maximum(coarsest, request.reserved / WORD_MAX)
     if platform.target.signed_digit_weights:
-        return _with_adders(request, finest, platform.target.digit_bit_area)
+        return _with_adders(request, finest, platform.target)
     return _with_multipliers(request, finest, platform)
 
 
@@ -112,12 +112,12 @@ def _with_multipliers(request: Request, finest: Array, platform: Platform) -> Su
     )
 
 
-def _with_adders(request: Request, finest: Array, bit_area: float) -> Sum:
+def _with_adders(request: Request, finest: Array, target: Target) -> Sum:
     """Weights are sums of signed digits, and each term is cut to one grid before it is added.
 
     Where the step is free, several grids are tried, and each row takes its cheapest.
     """
-    fit, rows = request.regression, np.arange(len(finest))
+    fit, rows, bit_area = request.regression, np.arange(len(finest)), target.digit_bit_area
     columns = max(1, np.count_nonzero(fit.start, axis=1).max())
     trials = int(np.clip(_TRIAL_WORK / (len(rows) * columns**3), 1, _TRIALS))
     wanted = np.maximum(balanced_step(request.stiffness, bit_area), finest)
@@ -139,6 +139,6 @@ def _with_adders(request: Request, finest: Array, bit_area: float) -> Sum:
     weights, cost = fit.rounded(
         grid, request.stiffness, lambda at, scale: SignedDigits(bits[at], scale / STEPS_PER_NOISE, bit_area)
     )
-    best = (cost + SIGNAL_BIT_AREA * np.ceil(np.log2(request.limit / step + 0.5))).argmin(axis=0)
+    best = (cost + target.signal_bit_area * np.ceil(np.log2(request.limit / step + 0.5))).argmin(axis=0)
     operands, integers = digit_terms(request.operands, weights[best, rows])
     return Sum(operands, integers << spacing[best, rows, None], step[best, rows], shift[best, rows])

@@ -16,8 +16,6 @@ from fdgen.analyzer.fixed.wiring import DELAY, SIGNAL
 
 MAX_INDEX_BITS = 12  # of a table
 REGISTER_INDEX_BITS = 5  # a table this small is one vector permute on a CPU
-SIGNAL_BIT_AREA = 3.0  # one more bit of a signal, where it is made and where it is used
-SIGNAL_AREA = 25.0  # a signal apart from its weights: bias, activation, registers
 
 _MULTIPLY_ADD_AREA = 6.0  # one turn of a lane or of a shared multiplier
 _GATHER_AREA = 8.0  # a processor's look-up in memory, before one more for each index bit
@@ -43,6 +41,8 @@ class Target(ABC):
     """The prices and constraints that the quantiser's passes ask for."""
 
     range_bit_area: float  # doubling a signal's range
+    signal_bit_area: float = 3.0  # one more bit of a signal, where it is made and where it is used
+    signal_area: float = 25.0  # a signal apart from its weights: bias, activation, registers
     digit_bit_area: float = 0.0  # each bit of the adder for one signed digit; 0 if any weight costs the same
     factor_bit_area: float = (
         0.0  # each bit of a factor in a product of signals; 0 if multipliers have one size
@@ -119,6 +119,9 @@ class ShiftAddLogic(_Logic):
     """A sample every clock. Each constant weight becomes an adder for each of its canonical signed digits."""
 
     digit_bit_area: float = 1.0  # the unit of area
+    # Counters and common sums make a digit's bit cheaper than a LUT, but a signal's clamp and last adder stay whole.
+    signal_bit_area: float = 4.5
+    signal_area: float = 42.0
     factor_bit_area: float = 7.0  # one more row of an array multiplier, as long as a typical other factor
     complex_multiplies: tuple[int, ...] = (4, 3)
     signed_digit_weights: bool = True

@@ -73,8 +73,8 @@ def test_each_weight_is_the_rounded_optimum_given_those_before_it(seed):
 
 @pytest.mark.parametrize(("stiffness", "expected"), [(1e-4, 0), (0.01, 128), (0.5, 112), (100, 115)])
 def test_a_weight_gets_the_digits_that_repay_their_adders(stiffness, expected):
-    def cost(value):  # an adder for 8 bits has an area of 9
-        return stiffness * (value - 115) ** 2 + 9 * len(signed_digits(value))
+    def cost(value):  # an adder for 8 bits has an area of 8
+        return stiffness * (value - 115) ** 2 + 8 * len(signed_digits(value))
 
     (value,), found = rounded([115], [[stiffness]], SignedDigits(np.array([[8]]), np.zeros(1), 1.0))
     assert value == expected == min(range(256), key=cost)
