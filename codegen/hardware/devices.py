@@ -18,6 +18,7 @@ class Device:
 
 
 # The area of one unit of each feature that `estimate` counts, fitted to yosys by benchmarks/estimates.py.
+# On Xilinx the bits of adders are counted, not fitted: each takes a site, even if it only passes a carry on.
 _COLUMNS = ("xc7", "xcup", "ecp5", "asic")  # LUTs, or for an ASIC two-input NAND gates
 _RATES = {
     "adder": (1.0, 1.0, 1.08, 7.03),
