@@ -56,6 +56,7 @@ class _Lowering:
             self._declare(*format) for format in zip(*(v.tolist() for v in (*graph.ranges, drops)))
         ]
         self.interval = resources.schedule.interval if resources.schedule else 1
+        self.arrivals: dict[Word, float] = {}  # of the signals that the current op has made
         self.watcher: Word | None = None
         self.products = Products(graph, resources, self.builder, self._tap)
 
@@ -74,6 +75,9 @@ class _Lowering:
                 self._argmax(op, int(self.graph.starts[index]))
             else:
                 self._arithmetic(index, op)
+            for word, arrival in self.arrivals.items():
+                word.arrival = arrival
+            self.arrivals.clear()
         return Netlist(
             self.graph,
             tuple(map(self._word, range(len(self.signals)))),
@@ -103,7 +107,10 @@ class _Lowering:
     def _define(self, signal: int, op: str, args: tuple[Bits, ...], numbers: tuple[int, ...] = ()) -> None:
         word, group = self._word(signal), self.builder.group
         word.name, word.serial, word.group = group.name, self.builder.serial(), group
+        expected = word.arrival
         word.define(op, args, numbers)
+        # The op's other neurons read it only as feedback, which reaches them all at once.
+        self.arrivals[word], word.arrival = word.arrival, expected
 
     def _tap(self, signal: int, drop: int) -> Value:
         """The signal after its bulk delay."""

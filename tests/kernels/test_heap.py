@@ -75,6 +75,17 @@ def test_yosys_puts_the_counters_into_the_luts_of_the_adders(tmp_path, needs):
     assert counted(circuit)["compressor"] <= sites < (terms - 1) * bits  # what plain adders take at the least
 
 
+@pytest.mark.parametrize("device", ["xc7", "ecp5"])
+def test_a_loop_is_no_deeper_than_a_tree_of_its_feedback(device):
+    count = 16
+    operands = np.array([*((0, delay, 4) for delay in range(count)), *((1 + n, 1, 0) for n in range(count))])
+    weights = np.random.default_rng(0).choice([-2, -1, 1, 2], (count, 2 * count))
+    op = Dot("loop", operands, weights, requant(*[(9, 3, -128, 127)] * count))
+    graph = FixedGraph((Port("x", (0,)),), (op,), (Port("y", (1,)),))
+    # Five levels for the feedback and the input's sum, two for common sums, one for the bias, and a clamp.
+    assert Settings(device=device).hardware(graph).pipeline.depth <= 8.5
+
+
 @pytest.mark.parametrize("seed", [1, 2, 4, 5, 7, 8])
 def test_retiming_saves_registers_at_the_same_depth_and_latency(seed):
     graph, settings = random_graph(seed), replace(Settings(), depth=1 + seed % 4)
