@@ -4,6 +4,9 @@ fdgen's default stands beside alkaid with per-layer widths, and its retrained de
 have to keep the budget on the capture alone. Their results are kept with the trained models.
 
 python benchmarks/area.py [NAME ...]
+
+HGQ2 needs an older Keras than the rest, so it has a row only if it is on PYTHONPATH:
+pip install --no-deps --target build/hgq hgq2==0.2.0 keras==3.15.1 tqdm
 """
 
 import hashlib
@@ -14,6 +17,7 @@ import tempfile
 import time
 from functools import cached_property, partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -126,7 +130,7 @@ def main(names):
         case = Case(name)
         flows = {title: partial(case.ours, options) for title, options in OPTIONS.items()}
         flows["alkaid"] = partial(case.peer, "alkaid", fuses)
-        if name == HEADLINE:
+        if name == HEADLINE and find_spec("hgq"):
             flows["HGQ2 + alkaid"] = partial(case.peer, "hgq", fuses)
         for title, measure in flows.items():
             found = measure()
