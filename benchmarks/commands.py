@@ -1,6 +1,8 @@
 """Wall time and peak memory of the commands, cold from the shell and warm from Python, on simulated inputs.
 
 Large means ten times the samples or the weights; `cost` and `run` have sizes of their own.
+
+python benchmarks/commands.py [basics] [features]
 """
 
 import os
@@ -28,7 +30,8 @@ def python_seconds(command, arguments, options):
 
 def timed(title, command, *arguments, limit=None, in_python=True, **options):
     """One row. `limit` is a test on seconds and megabytes, with its description."""
-    flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
+    pairs = ((f"--{name.replace('_', '-')}", value) for name, value in options.items())
+    flags = [word for pair in pairs for word in pair if word is not True]
     start = time.perf_counter()
     child = subprocess.Popen(
         [sys.executable, "-m", "fdgen", command, *map(str, [*arguments, *flags])],
@@ -78,8 +81,49 @@ def prepare():
                 to_words(signal, 4096 if name == "tx" else 16384).tofile(file)
 
 
-def main():
-    start_table("command", "cold, s", "peak MB", "from Python, s", "target")
+def features():
+    """The envelope's options, adaptation and several samples a clock."""
+    for size in ("small", "large"):
+        data = {"capture": f"{size}.npz"}
+        timed(
+            f"train hammerstein:5, {size} capture", "train", "hammerstein:5", output="hammerstein.h5", **data
+        )
+        timed(
+            f"generate --adapt, {size} capture",
+            "generate",
+            "hammerstein.h5",
+            adapt=True,
+            output="adaptive",
+            **data,
+        )
+        timed(f"run --adapt, {size} capture", "run", "adaptive", output="out.npy", **data)
+        options = {"envelope": "capture", "retrain": True, "target": "cpu", "output": "retrained"}
+        timed(
+            f"generate --retrain for cpu, {size} capture",
+            "generate",
+            "small.h5",
+            in_python=False,
+            **options,
+            **data,
+        )
+        timed(
+            f"verify --capture, {size} capture", "verify", "retrained", in_python=False, backend="c", **data
+        )
+    for lanes in (1, 16):
+        options = {"capture": "small.npz", "samples_per_clock": lanes, "output": "wide"}
+        timed(f"generate, {lanes} sample(s) a clock", "generate", "small.h5", in_python=False, **options)
+    timed(
+        "explore --adapt",
+        "explore",
+        in_python=False,
+        capture="small.npz",
+        min_db=44,
+        adapt=True,
+        output="found.h5",
+    )
+
+
+def basics():
     timed("demo", "demo")
     timed("cost, ffnn:18", "cost", "small.h5", limit=("1 s", lambda s, _: s < 1))
     timed("cost, 10 million parameters", "cost", "huge.h5", limit=("2 s", lambda s, _: s < 2))
@@ -149,4 +193,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         PYTHON.submit(prepare).result()
-        main()
+        start_table("command", "cold, s", "peak MB", "from Python, s", "target")
+        for part in (basics, features):
+            if part.__name__ in (sys.argv[1:] or [part.__name__]):
+                part()

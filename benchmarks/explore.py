@@ -60,7 +60,7 @@ def luts(scratch):
         measured = fdgen.synth(scratch / "kernel")
         assert not measured.dsps
         title = f"testbed, --envelope {envelope}; {measured.estimated_luts} LUTs estimated"
-        report(title, result, measured.luts, 1000, "LUTs", seconds, 300)
+        report(title, result, measured.luts, 800, "LUTs", seconds, 300)
 
 
 def others(scratch):

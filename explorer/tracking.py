@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fdgen.analyzer.canceller.adapting.designing import AdaptiveBrief
-from fdgen.analyzer.canceller.adapting.law import update_counts
+from fdgen.analyzer.canceller.adapting.sizes import update_counts
 from fdgen.analyzer.canceller.envelope import Envelope
 from fdgen.analyzer.canceller.fitting.linear import best_delay
 from fdgen.analyzer.canceller.model import FILTER_LAYER

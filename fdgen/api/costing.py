@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fdgen.analyzer.canceller.adapting.law import update_counts
+from fdgen.analyzer.canceller.adapting.sizes import update_counts
 from fdgen.analyzer.canceller.fitting.guesses import USUAL_SETS
 from fdgen.analyzer.canceller.model import FILTER_LAYER, LINEAR_LAYER, MAX_LINEAR_TAPS, Canceller, Layout
 from fdgen.analyzer.codec.codebook import TRANSMITTER, Codec

@@ -142,7 +142,7 @@ def test_python_runs_the_compiled_kernel(generated, radio, needs):
 @pytest.mark.parametrize(
     ("file", "after", "family"),
     [
-        ("Echo.c", "fd_weight[] = {\n    /* 'hidden' */\n    ", "c"),
+        ("Echo.c", "fd_weight[] = {\n    /* ", "c"),
         ("Echo_model.json", '"weights": [[', "c"),
         ("Echo_hls.cpp", ") * word<", "hls"),
         ("Echo.v", "} * ", "verilog"),

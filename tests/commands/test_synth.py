@@ -120,10 +120,11 @@ def test_a_pair_is_shared_across_rows_shifts_signs_and_time():
     rows = [
         [Digit(0, 0, 0, 1), Digit(1, 1, 2, -1)],
         [Digit(0, 3, 1, -1), Digit(1, 4, 3, 1), Digit(0, 0, 5, 1)],
+        [Digit(0, 1, 4, 1), Digit(1, 2, 6, -1)],  # two uses would not pay for the sum's delay line
     ]
     shared, pairs = share(rows, [10, 10], [0, 0])
     assert pairs == [(Digit(0, 0, 0, 1), Digit(1, 1, 2, -1))]
-    assert shared == [[Digit(2, 0, 0, 1)], [Digit(0, 0, 5, 1), Digit(2, 3, 1, -1)]]
+    assert shared == [[Digit(2, 0, 0, 1)], [Digit(0, 0, 5, 1), Digit(2, 3, 1, -1)], [Digit(2, 1, 4, 1)]]
 
 
 def test_the_users_file_still_gives_a_small_design(shared, testbed_file, tmp_path):

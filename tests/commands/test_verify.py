@@ -100,7 +100,7 @@ def test_damaged_evidence_gets_one_line(folder, radio, cli):
 @pytest.mark.parametrize("file", ["k.h", "k_registers.h"])
 def test_every_macro_is_checked(folder, file):
     original = (folder / file).read_text()
-    names = re.findall(r"#define (\w+)\S* +\S", original)
+    names = set(re.findall(r"#define (\w+)\S* +\S", original)) - {"K_MAX_DELAY"}  # users may change that one
     assert len(names) >= 7 and not faults(folder)
     for name in names:
         (folder / file).write_text(original)

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 
 from fdgen.analyzer.arrays import Array, power
 from fdgen.analyzer.canceller.adapting.filter_op import FilterOp
-from fdgen.analyzer.cost.count import Counts
+from fdgen.analyzer.canceller.adapting.sizes import PROBE_TAPS, block_terms
 from fdgen.analyzer.fixed import adaptation as rules
 from fdgen.analyzer.fixed.adaptation import Adaptation, correlator_inputs, magnitudes
 from fdgen.analyzer.fixed.graph import SUM_MAX, WORD_MAX, WORD_MIN, Dot, FixedGraph, Requant, operand_ranges
@@ -24,10 +24,8 @@ _LEAKAGE = 2.5  # times its loading: with this much power outside the calibrated
 _FIRST_GAIN, _HIGHEST_GAIN, _POLYAK_GAIN = 0.125, 0.6, 0.3
 _OCTAVES_BELOW = 7  # the least step, under the first
 _QUIET_DB, _IDLE_DB = 6.0, 30.0  # below the calibrated level: the ceiling stops rising; nothing moves
-_PROBE_TAPS, _PROBE_WEIGHT, _PROBE_BITS = 9, 63, 10
+_PROBE_WEIGHT, _PROBE_BITS = 63, 10
 _SIGN_SLOPE = 2 / math.sqrt(math.pi)  # of the mean complex sign of Gaussian noise, at an RMS of 1
-_METERING = 5  # additions a sample: I + Q, I - Q and three levels
-_SPARE_CLOCKS = 43  # that hardware needs in a block, beyond six a tap
 
 
 def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) -> FixedGraph:
@@ -35,7 +33,7 @@ def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) ->
     length, low, high = window.shape[1], *operand_ranges(op.inputs, *op.design.ranges)
     reach = int(np.maximum(-low - 1, high).max())
     drop = max(0, (2 * reach + 1).bit_length() + 1 - rules.INPUT_BITS)
-    terms = _terms(length)
+    terms = block_terms(length)
     covariance = window.conj().T @ window / len(window) / power(window)
     whiteners, gain = _whiteners(covariance, 4.0**op.dc_bits / power(window))
     probe, limits = _probe(op, covariance, reach, drop)
@@ -69,18 +67,6 @@ def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) ->
     return op.graph(probe, law)
 
 
-def update_counts(length: int) -> Counts:
-    """The real operations of an update and its probe, for each sample, rounded up."""
-    values, probe = 2 * length + 2, 2 * min(_PROBE_TAPS, length)
-    each_block = values**2 + 2 * values  # multiply-adds: whitening, and the two sums that steer the step
-    products, sums = (math.ceil(count / _terms(length)) for count in (each_block, each_block + values))
-    return Counts(probe + products, probe - 1 + values + _METERING + sums)
-
-
-def _terms(length: int) -> int:
-    return max(128, 1 << (6 * length + _SPARE_CLOCKS - 1).bit_length())
-
-
 def _level(total: float) -> float:
     """What `level` gives on average."""
     return 2 * math.log2(total) - 0.6
@@ -110,7 +96,7 @@ def _whiteners(covariance: Array, dc_power: float) -> tuple[Array, float]:
 
 def _probe(op: FilterOp, covariance: Array, reach: int, drop: int) -> tuple[Dot, Array]:
     """The real part of a prediction-error filter, and the levels at which it shows that much leakage."""
-    size, length = min(_PROBE_TAPS, len(covariance)), len(covariance)
+    size, length = min(PROBE_TAPS, len(covariance)), len(covariance)
     part = covariance[:size, :size]
     taps = np.linalg.inv(part + _LOADINGS[0] * np.eye(size))[0].conj()
     taps = np.round(taps * _PROBE_WEIGHT / np.abs(taps).max())
