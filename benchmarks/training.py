@@ -1,4 +1,4 @@
-"""Training on one core: its time beside Keras's `fit`, and Table III's networks with default settings.
+"""Training on one core: its time beside Keras's `fit`, and Table III's models beside the paper's.
 
 python benchmarks/training.py [speed] [quality]
 """
@@ -12,6 +12,7 @@ from common import CAPTURE, row, start_table, use_one_core, verdict
 from fdgen.analyzer.canceller.recordings.loading import load_capture
 from fdgen.reference_models.reproduction.published import TABLE_III
 from fdgen.reference_models.specs import parse_spec
+from fdgen.reference_models.training.drift import following_drift
 from fdgen.reference_models.training.fitting import fit
 from fdgen.reference_models.training.problem import Problem
 
@@ -62,15 +63,16 @@ def speed(capture):
 
 
 def quality(capture):
-    start_table("network", "published dB", "target", f"mean of {SEEDS} seeds", "worst", "seconds", "")
+    """The paper follows no drift, so the verdict is on fits that follow none. The last column refits them all."""
+    start_table("model", "published dB", "target", f"mean of {SEEDS} seeds", "worst", "", "following drift")
     for text, paper in TABLE_III.items():
-        if (spec := parse_spec(text)).is_network:
-            start = time.perf_counter()
-            fits = fit(capture, spec, DELAY, range(SEEDS))
-            seconds, target = time.perf_counter() - start, paper.cancellation_db - ALLOWANCE_DB
-            scores = [one.canceller.score(capture)[1] for one in fits]
-            figures = (f"{db:.2f}" for db in (paper.cancellation_db, target, np.mean(scores), min(scores)))
-            row(text, *figures, seconds, verdict(np.mean(scores) >= target))
+        fits = [
+            one.canceller for one in fit(capture, parse_spec(text), DELAY, range(SEEDS), follow_drift=False)
+        ]
+        scores, target = [one.score(capture)[1] for one in fits], paper.cancellation_db - ALLOWANCE_DB
+        following = np.mean([following_drift(one, capture).score(capture)[1] for one in fits])
+        figures = (f"{db:.2f}" for db in (paper.cancellation_db, target, np.mean(scores), min(scores)))
+        row(text, *figures, verdict(np.mean(scores) >= target), f"{following:.2f}")
 
 
 if __name__ == "__main__":
