@@ -37,8 +37,11 @@ puts "period [expr {{-[worst_slack -max]}}]"
 def synthesise_fpga(sources: Sequence[Path], top: str, device: str, use_dsps: bool) -> dict[str, int]:
     """LUT sites, flip-flops, DSP blocks and the like, for any Verilog."""
     family = DEVICES[device]
-    script = f"{family.synthesis} -top {top}{'' if use_dsps else ' -nodsp'}; write_json netlist.json"
-    with _yosys(_named(sources), script) as scratch:
+    script = f"{family.synthesis} -top {top}{'' if use_dsps else ' -nodsp'}"
+    if use_dsps and script.startswith("synth_xilinx"):
+        # If packing DSP blocks leaves a net undriven, later passes quietly drop all that reads it.
+        script = f"{script} -run :coarse; opt_clean; check -assert; {script} -run coarse:"
+    with _yosys(_named(sources), f"{script}; write_json netlist.json") as scratch:
         cells = json.loads((scratch / "netlist.json").read_bytes())["modules"][top]["cells"]
     return count_resources(list(cells.values()), device)
 

@@ -67,6 +67,8 @@ class _Printer:
         match cell:
             case Memory():
                 return f"reg  {sized(cell.net)} [0:{cell.depth - 1}];"
+            case Register(is_kept=True):
+                return f"(* keep *) reg {sized(cell.net)};"
             case Register(initial=int(initial)):
                 return f"reg  {sized(cell.net)} = {_number(initial, cell.net.width)};"
         return f"{'reg ' if isinstance(cell, Register) else 'wire'} {sized(cell.net)};"

@@ -57,6 +57,7 @@ class Register:
     rest: int = 0
     initial: int | None = None  # at power-up, where the device can do that
     priced_as: str = "register"  # nothing, for one that every DSP block has built in
+    is_kept: bool = False  # synthesis must not move it into a DSP block
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from fdgen.codegen.hardware.logic import (
     widened,
 )
 from fdgen.codegen.hardware.netlist import Bits, Word
-from fdgen.codegen.hardware.pipeline import Pipeline, StageRegister
+from fdgen.codegen.hardware.pipeline import Pipeline, StageRegister, Tap
 from fdgen.codegen.interface import Interface
 
 
@@ -72,6 +72,22 @@ def stage_register(register: StageRegister, pipeline: Pipeline, flow: Flow) -> R
         flow.load.part(register.stage),
         RESET if register.resets else None,
         Bits(tap.word, low, width).rest,
+        is_kept=_is_between_adder_and_multiplier(tap, pipeline),
+    )
+
+
+def _is_between_adder_and_multiplier(tap: Tap, pipeline: Pipeline) -> bool:
+    """yosys 0.23 would take both into a DSP block as its pre-adder, and leave the adder's other readers undriven."""
+    is_clamped = tap.word.op == "select" and len(tap.word.args) > 1
+    return tap == Tap(tap.word, 1) and not is_clamped and _is_multiplied(tap, pipeline)
+
+
+def _is_multiplied(tap: Tap, pipeline: Pipeline) -> bool:
+    """As it is, or under another name."""
+    return any(
+        reader.multipliers or (not reader.levels and _is_multiplied(Tap(reader), pipeline))
+        for reader in pipeline.netlist.dependencies.successors(tap.word)
+        if any(arg.word and pipeline.tap(arg, pipeline.reads_in(reader)) == tap for arg in reader.args)
     )
 
 

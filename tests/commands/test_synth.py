@@ -9,6 +9,8 @@ from folders import write_kernel
 from model_zoo import random_canceller
 
 import fdgen
+from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Product, Requant
+from fdgen.analyzer.fixed.wiring import Port
 from fdgen.analyzer.graph.build import Builder
 from fdgen.analyzer.quantise.flatten import flatten
 from fdgen.analyzer.quantise.lowering import lower
@@ -75,6 +77,17 @@ def test_no_more_dsps_than_granted(options, tmp_path, needs, short_search):
     needs("yosys")
     fdgen.generate(*random_canceller("poly:3", taps=2), tmp_path, **options)
     assert 0 < fdgen.synth(tmp_path).dsps <= 3
+
+
+def test_a_sum_that_is_squared_keeps_its_multiplier(tmp_path, needs):
+    """yosys 0.23 loses it if the register between the two may go into the DSP block."""
+    needs("yosys")
+    rounding = Requant(*np.array([[64], [7], [-256], [255]]))
+    total = Dot("rounded", np.array([(0, 0, 0)]), np.array([[1]]), rounding)
+    square = Product("square", np.array([(1, 0, 0)] * 2), Requant(*np.array([[16], [5], [0], [2047]])))
+    graph = FixedGraph((Port("x", (0,)),), (total, square), (Port("y", (2,)),))
+    write_kernel(tmp_path, graph, [np.zeros((9, 1), np.int16)], max_dsps=1)
+    assert fdgen.synth(tmp_path).dsps == 1
 
 
 def test_asic_area(small, tmp_path, needs):
