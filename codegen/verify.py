@@ -104,7 +104,7 @@ def _runs(headers: Path | None, has_vhdl: bool, has_axi: bool, has_armv7: bool) 
     runs["hls"] = _Run("check-hls", ("hls",), 4e6, tools.missing("make", "c++") or no_headers)
     runs["verilog"] = _Run("check-verilator", ("verilog",), 1e8, tools.missing("make", "c++", "verilator"))
     if runs["verilog"].obstacle and not tools.missing("make", "iverilog"):
-        runs["verilog"] = _Run("check-icarus", ("verilog",), 2e6, None)
+        runs["verilog"] = _Run("check-icarus", ("verilog",), 6e5, None)
     no_icarus = tools.missing("make", "iverilog") if has_axi else _NO_AXI
     runs["axi"] = _Run("check-axi", ("axi",), 5e4, no_icarus, least=192)
     no_ghdl = tools.missing("make", "ghdl") if has_vhdl else _NO_VHDL

@@ -55,6 +55,8 @@ def test_the_demo(tmp_path, cli, icarus):
     result = json.loads(out)
     assert_passed(result["backends"])
     assert status == 0 and result["fixed_db"] > result["generate"]["linear_db"] + 5
+    last = result["adaptive"]["over_time"][-1]
+    assert last["adapting_db"] > 44 > 20 > last["frozen_db"]
 
 
 @pytest.mark.parametrize("target", ["cpu", "fpga"])

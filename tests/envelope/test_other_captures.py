@@ -79,7 +79,11 @@ def test_run_and_verify_name_the_layer_that_saturates(radio_files, tmp_path, cli
     assert fdgen.run(folder, saved(tmp_path, Testbed())[1], tmp_path / "usual.npy").clipped == 0
     file = saved(tmp_path, Testbed(drive_db=12))[1]
     ran = fdgen.run(folder, file, tmp_path / "loud.npy")
-    assert list(ran.saturation) == ["hidden"] and ran.clipped == ran.saturation["hidden"] > 100
+    assert ran.saturation.keys() <= {
+        "hidden",
+        "linear",
+    }  # the filter has a sum of its own with three products
+    assert ran.saturation["hidden"] > 100 and ran.clipped == sum(ran.saturation.values())
     assert fdgen.verify(folder, file, backends=["c"]).saturation == ran.saturation
     assert "in 'hidden'" in cli("run", folder, "--capture", file, "-o", tmp_path / "again.npy")[1]
 
