@@ -1,5 +1,6 @@
 """A generated C kernel, compiled and called from Python."""
 
+import copy
 import ctypes
 import tempfile
 from collections.abc import Mapping
@@ -53,6 +54,12 @@ class Kernel:
         self._process.restype = self._init.restype = None
         self._state = ctypes.create_string_buffer(ctypes.c_size_t.in_dll(library, "fdgen_state_size").value)
         self.reset()
+
+    def fork(self) -> "Kernel":
+        """A second stream that goes on from where this one is, without compiling again."""
+        other = copy.copy(self)
+        other._state = ctypes.create_string_buffer(self._state.raw, len(self._state))
+        return other
 
     def reset(self) -> None:
         """Start a new stream, on the fastest path, with the delay and coefficients that it was generated with."""

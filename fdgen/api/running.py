@@ -59,10 +59,9 @@ def run(
     sums = monitor and Kernel.of(monitor.graph, abs(int(delay_offset)))
     if sums and delay_offset:
         sums.set_delay(delay_offset)
-    frozen, timeline = Kernel(folder) if graph.adaptation else None, Timeline(_WINDOWS)
+    frozen, timeline = kernel.fork() if graph.adaptation else None, Timeline(_WINDOWS)
     if frozen:
         frozen.freeze()
-        frozen.set_delay(delay_offset)
     memory = graph.memory + abs(delay_offset)
     source = None if capture is None else Path(capture)
 
