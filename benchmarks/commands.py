@@ -96,7 +96,7 @@ def features():
             output="adaptive",
             **data,
         )
-        timed(f"run --adapt, {size} capture", "run", "adaptive", output="out.npy", **data)
+        timed(f"run --adapt, {size} capture", "run", "adaptive", output=f"{size}.npy", **data)
         options = {"envelope": "capture", "retrain": True, "target": "cpu", "output": "retrained"}
         timed(
             f"generate --retrain for cpu, {size} capture",
