@@ -3,6 +3,7 @@
 # make lint   ruff, mypy and the import directions
 # make check-hardware    what is too heavy for make test: proofs, every number of lanes, FuseSoC, a second yosys
 # make check-platforms   the same for software: GNU Radio, Windows under Wine, and AVX-512 through SIMDe
+# make check-heavy       both of those
 # make check-exports     real ONNX exports from PyTorch and tf2onnx, against ONNX Runtime
 # make pytorch-example DATA=FOLDER   docs/pytorch.md, on an OpenDPD capture
 
@@ -21,6 +22,8 @@ lint: .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-heavy: check-hardware check-platforms
 
 check-hardware: .venv/with-test .venv/with-hardware $(NEW_YOSYS)/yosys
 	PATH="$(abspath $(BIN)):$$PATH" NEW_YOSYS="$(NEW_YOSYS)" $(BIN)/pytest tests/core/heavy_checks.py
@@ -50,5 +53,5 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
-.PHONY: demo test lint check-hardware check-platforms check-exports pytorch-example
+.PHONY: demo test lint check-heavy check-hardware check-platforms check-exports pytorch-example
 .NOTPARALLEL:
