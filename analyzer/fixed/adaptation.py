@@ -68,7 +68,7 @@ class Adaptation:
 
     @property
     def gradient_shift(self) -> int:
-        return INPUT_BITS + self.terms.bit_length() - 1 - GRADIENT_BITS
+        return gradient_shift(self.terms)
 
     @property
     def matrices(self) -> Array:
@@ -88,6 +88,11 @@ class Control:
     @property
     def word(self) -> int:
         return FREEZE * self.freeze | RESTORE * self.restore | self.octave << OCTAVE_SHIFT
+
+
+def gradient_shift(terms: int) -> int:
+    """The bits that a sum of so many inputs drops to fit a gradient."""
+    return INPUT_BITS + terms.bit_length() - 1 - GRADIENT_BITS
 
 
 def filter_weights(taps: Array, dc_bits: int) -> tuple[Array, Array]:

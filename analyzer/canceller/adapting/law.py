@@ -46,7 +46,7 @@ def adaptive_graph(op: FilterOp, window: Array, residual: float, stride: int) ->
         return math.log2(loop_gain / (gain * gradient)) + rules.UNITY_OCTAVE + rules.TAP_FRACTION
 
     first = int(np.clip(round(octave(_FIRST_GAIN)), 1, rules.OCTAVES - 1))
-    gradient_shift = rules.INPUT_BITS + terms.bit_length() - 1 - rules.GRADIENT_BITS
+    gradient_shift = rules.gradient_shift(terms)
     # The octave that takes that share from the residual, if its level and that of gradient . direction were zero.
     polyak = math.log2(_POLYAK_GAIN * _SIGN_SLOPE) + op.shift - drop - gradient_shift - rules.DIRECTION_DROP
     law = Adaptation(
