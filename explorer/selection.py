@@ -125,16 +125,22 @@ class _Search:
 
     def _close(self, price: float) -> dict[int, list[int]]:
         """Give up the shared computation, with all its weights, that is least worth its cost."""
-        problem, cost = self.problem, self.problem.cost(self.support)
+        reading = np.concatenate([self.problem.needs[one.columns] for one in self.filters])
+        readers, sizes = reading.sum(axis=0), [len(one.columns) for one in self.filters]
+        groups = np.array([*{row.tobytes(): row for row in reading.T[readers > 1]}.values()])
+        groups = groups.reshape(-1, len(reading))
+        closed = (groups @ reading == readers) & (readers > 0)
+        savings = price * (groups.sum(axis=1) + closed @ self.problem.part_costs)
+        # Losing a group harms at least as much as losing any one of its weights.
+        least_harms = (groups * np.concatenate([one.harms for one in self.filters])).max(axis=1)
+        hopeful = savings > np.log1p(least_harms / self.error)
         best, move = 0.0, {}
-        reading = np.concatenate([problem.needs[one.columns] for one in self.filters]) > 0
-        for group in np.unique(reading[:, reading.sum(axis=0) > 1], axis=1).T:
-            going = np.split(group, np.cumsum([len(one.columns) for one in self.filters])[:-1])
-            kept = [np.array(one.columns)[~own].tolist() for one, own in zip(self.filters, going)]
-            if all(kept):
+        for group, saving in zip(groups[hopeful] > 0, savings[hopeful]):
+            going = np.split(group, np.cumsum(sizes)[:-1])
+            if not any(own.all() for own in going):
                 harm = sum(one.harm(own) for one, own in zip(self.filters, going))
-                profit = price * (cost - problem.cost(tuple(map(tuple, kept)))) - np.log1p(harm / self.error)
-                if profit > best:
+                if (profit := saving - np.log1p(harm / self.error)) > best:
+                    kept = (np.array(one.columns)[~own].tolist() for one, own in zip(self.filters, going))
                     best, move = profit, dict(enumerate(kept))
         return move
 

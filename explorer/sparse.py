@@ -1,28 +1,28 @@
-"""Sparse filters on a set of taps: which weights to keep, and the cancellers that they make."""
+"""The taps that a sparse filter may read, and the regression by which it chooses among them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fdgen.analyzer.arrays import Array, delayed, power, ratio_db
+from fdgen.analyzer.arrays import Array, power, ratio_db
 from fdgen.analyzer.canceller.fitting.echo import echo_position
-from fdgen.analyzer.canceller.fitting.linear import best_delay, fit_linear, least_squares
+from fdgen.analyzer.canceller.fitting.linear import best_delay, fit_linear
 from fdgen.analyzer.canceller.fitting.ridge import LEAST_RIDGE
-from fdgen.analyzer.canceller.model import DEFAULT_TAPS, Canceller, Layout
+from fdgen.analyzer.canceller.model import DEFAULT_TAPS
 from fdgen.analyzer.canceller.structured.amplifier import Echo
-from fdgen.analyzer.canceller.structured.basis import Tap, filter_network, values
+from fdgen.analyzer.canceller.structured.basis import Tap, values
 from fdgen.analyzer.cost.count import node_counts
 from fdgen.analyzer.fixed.words import real_parts
 from fdgen.analyzer.graph.nodes import Node, ancestors
-from fdgen.explorer.selection import Regression, Support
-from fdgen.explorer.validation import Data, Following
-from fdgen.reference_models.training.drift import root_recency
+from fdgen.explorer.selection import Regression
+from fdgen.explorer.validation import Data
 
 _SPANS, _LEAD = (20, 40, 80, 160), 8  # windows to try, and how far before the echo they start
 _SAMPLES_PER_TAP, _SPAN_DB = 100, 0.03  # what a longer window needs, and must gain
-_SMALL_OFFSET = 1e-4  # of rx's power: so little may join the DC offset without flattering the score
+_BLOCK = 2048  # samples
+RX, ONE = [-3, -2], -1  # after a stream for each tap come the two parts of rx, and a constant
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ class Window:
     data: Data
     taps: int
     delay: int
+
+    @property
+    def lag(self) -> int:
+        return max(0, -self.delay)
 
     @cached_property
     def rows(self) -> Array:
@@ -93,68 +97,46 @@ class Filters:
     def __init__(self, window: Window, taps: Sequence[Tap]) -> None:
         self.window, self.taps = window, list(dict.fromkeys(taps))
         signals = list(dict.fromkeys(tap.signal for tap in self.taps))
-        samples, fitted = dict(zip(signals, values(signals, window.echo.tx))), window.echo.rows
-        self.rows = np.concatenate([fitted, np.setdiff1d(window.rows, fitted)])  # those that validate go last
-        self.columns = np.array([delayed(samples[signal], delay)[self.rows] for signal, delay in self.taps])
-        self.targets = real_parts(window.echo.rx[self.rows]).T
-        self.trial_samples, self.samples = len(fitted), len(self.rows)
+        # A model that lags less than the window reaches the last samples of rx, so the rows run on that far.
+        tx, rx = np.pad(window.echo.tx, (0, window.lag)), np.pad(window.data.trial.rx, (window.lag, 0))
+        samples = dict(zip(signals, values(signals, tx)))
+        self.streams = np.zeros((len(self.taps) + len(RX) + 1, len(tx)))
+        for stream, (signal, delay) in zip(self.streams, self.taps):
+            stream[delay:] = samples[signal][: len(tx) - delay]
+        self.streams[RX], self.streams[ONE] = real_parts(rx / window.output_scale).T, 1
 
     def regression(self, prices: Prices) -> Regression:
-        x, y = (v[:, : self.trial_samples] for v in (self.columns, self.targets))
-        count, means = self.trial_samples, x.mean(axis=1)
-        y = y - y.mean(axis=1, keepdims=True)
-        covariance = x @ x.T / count - np.outer(means, means)
-        spread = np.sqrt(np.maximum(np.diagonal(covariance), 1e-6 * means**2 + 1e-12))
-        needs = [set(ancestors([tap.signal])) for tap in self.taps]
+        """Without the validation data."""
+        count, taps = len(self.window.echo.rows), slice(len(self.taps))
+        products = product_sums(self.streams, self.window.echo.rows) / count
+        means = products[ONE]
+        covariance = about(products, means)
+        spread = np.sqrt(np.maximum(np.diagonal(covariance), 1e-6 * means**2 + 1e-12))[taps]
+        needs = {signal: set(ancestors([signal])) for signal in {tap.signal for tap in self.taps}}
         parts = [node for node in ancestors(tap.signal for tap in self.taps) if prices.of(node)]
         return Regression(
-            gram=covariance / np.outer(spread, spread) + LEAST_RIDGE * np.eye(len(x)),
-            moments=y @ x.T / count / spread,
-            energies=y.var(axis=1),
+            gram=covariance[taps, taps] / np.outer(spread, spread) + LEAST_RIDGE * np.eye(len(spread)),
+            moments=covariance[RX, taps] / spread,
+            energies=covariance[RX, RX],
             samples=count,
-            needs=np.array([[part in own for part in parts] for own in needs], float),
+            needs=np.array([[part in needs[tap.signal] for part in parts] for tap in self.taps], float),
             part_costs=np.array([prices.of(part) for part in parts]),
         )
 
-    def fit(self, support: Support, samples: int) -> tuple[list[Array], Array, Array]:
-        """The weights, the two constants and what is left, over the first `samples`."""
-        weights, constants, left = [], [], []
-        for own, target in zip(support, self.targets[:, :samples]):
-            x = self.columns[list(own), :samples]
-            means = x.mean(axis=1)
-            x -= means[:, None]
-            weights.append(least_squares(x.T, target - target.mean()))
-            constants.append(target.mean() - weights[-1] @ means)
-            left.append(target - target.mean() - weights[-1] @ x)
-        return weights, np.array(constants), np.array(left)
 
-    def following(self, support: Support, samples: int, linear: Iterable[Node]) -> Following:
-        """Fitted on the first `samples`. The taps of the `linear` signals are those that follow the drift."""
-        weights, constants, left = self.fit(support, samples)
-        rows = self.rows[:samples]
-        root_weights = root_recency(self.window.data.trial, np.sort(rows))[rows.argsort().argsort()]
-        changes, drifting = [np.zeros_like(w) for w in weights], set(linear)
-        for own, fitted, change, target in zip(support, weights, changes, left):
-            free = [place for place, column in enumerate(own) if self.taps[column].signal in drifting]
-            x = self.columns[np.array(own)[free], :samples]
-            x = (x - x.mean(axis=1, keepdims=True)) * root_weights
-            change[free] = least_squares(x.T, target * root_weights + fitted[free] @ x) - fitted[free]
-        return lambda share: self._canceller(
-            support, [w + share * change for w, change in zip(weights, changes)], complex(*constants)
-        )
+def product_sums(streams: Array, rows: Array, scales: Array | None = None) -> Array:
+    """The sum over these rows of each stream times each other. `scales` multiply the rows first."""
+    factors, sums = np.zeros(streams.shape[1]), np.zeros((len(streams),) * 2)
+    factors[rows] = 1 if scales is None else scales
+    for start in range(0, len(factors), _BLOCK):
+        if (own := factors[start : start + _BLOCK]).any():
+            block = streams[:, start : start + _BLOCK]
+            block = block if (own == 1).all() else block * own
+            sums += block @ block.T
+    return sums
 
-    def _canceller(self, support: Support, weights: list[Array], constant: complex) -> Canceller:
-        window = self.window
-        # Signals such as |x|^2 have a mean, so the constant is not all DC offset.
-        bias = constant - complex(*self.targets.mean(axis=1))
-        bias = bias if abs(bias) ** 2 > _SMALL_OFFSET else 0j
-        taps = [[self.taps[column] for column in own] for own in support]
-        bulk = min(tap.delay for own in taps for tap in own)
-        return Canceller(
-            filter_network([[Tap(x, delay - bulk) for x, delay in own] for own in taps], weights, bias),
-            Layout("complex"),
-            delay=window.delay + bulk,
-            dc_offset=(constant - bias) * window.output_scale,
-            input_scale=window.input_scale,
-            output_scale=window.output_scale,
-        )
+
+def about(sums: Array, means: Array) -> Array:
+    """The `product_sums` of the streams less these means."""
+    shifted = sums - np.outer(means, sums[ONE])
+    return shifted - np.outer(shifted[:, ONE], means)

@@ -9,6 +9,7 @@ from fdgen.analyzer.canceller.structured import amplifier
 from fdgen.analyzer.canceller.structured.amplifier import Echo
 from fdgen.analyzer.canceller.structured.basis import Pair, Tap, later, tx_input, values, weighted_sum
 from fdgen.analyzer.graph.nodes import Node, ancestors
+from fdgen.explorer.fits import Fits
 from fdgen.explorer.neurons import train_neurons
 from fdgen.explorer.selection import select
 from fdgen.explorer.sparse import PRICES, Filters, Window
@@ -117,7 +118,8 @@ def _neuron_taps(filters: Filters, tx: Pair, strongest: int, width: int, seed: i
     """The network reads tx around the strongest path, and learns what a small filter on the others leaves."""
     window = filters.window
     support = select(filters.regression(PRICES["flops"]), 4 * window.taps, 0.0)[-1]
-    left = filters.fit(support, filters.trial_samples)[2].T
+    fits = Fits(filters, [support], (), validating=True)
+    left = fits.left(fits.fit(support)).T
     newest = max(0, strongest - _NETWORK_TAPS // 2)
     inputs = [part for age in range(_NETWORK_TAPS) for part in tx.later(age)]
     x = np.column_stack(values([later(tx.builder, part, newest) for part in inputs], window.echo.tx))

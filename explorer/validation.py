@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
-import numpy as np
-
-from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.canceller.fitting.echo import echo_position
 from fdgen.analyzer.canceller.model import Canceller
 from fdgen.analyzer.canceller.protocol import Capture
@@ -41,13 +38,6 @@ class Data:
     @cached_property
     def final(self) -> Capture:
         return replace(self.trial, holds_out=False)
-
-
-def scores(model: Following, capture: Capture) -> Array:
-    """Training and held-out cancellation at each of DRIFT_SHARES. The residual is linear in the share."""
-    plain = model(0.0)
-    start, end = (one.predict(capture.tx, capture.rx) for one in (plain, model(1.0)))
-    return np.array([plain.score(capture, start + share * (end - start)) for share in DRIFT_SHARES])
 
 
 def sampling_error_db(capture: Capture) -> float:

@@ -19,11 +19,14 @@ def root_recency(capture: Capture, rows: Array) -> Array:
     return np.exp(-0.5 / _MEMORY * np.round(_STEPS * np.concatenate(ages)) / _STEPS)
 
 
-def following_drift(canceller: Canceller, capture: Capture) -> Canceller:
-    """Refit the linear filter with weights that grow towards the end of the training part."""
+def following_drift(canceller: Canceller, capture: Capture, residual: Array | None = None) -> Canceller:
+    """Refit the linear filter with weights that grow towards the end of the training part.
+
+    `residual` is the canceller's on the capture, if that is at hand.
+    """
     assert canceller.linear is not None
     train = canceller.split(capture).train
-    residual = canceller.predict(capture.tx, capture.rx)[train]
+    residual = (canceller.predict(capture.tx, capture.rx) if residual is None else residual)[train]
     newest, weights = train - max(0, canceller.delay), root_recency(capture, train) ** 2
     correction = filter_equations(capture.tx, len(canceller.linear), newest, residual, weights)
     # The ridge must hold the whole filter down, not just the change to it.

@@ -8,12 +8,13 @@ from fdgen.analyzer.canceller.protocol import Capture
 from fdgen.analyzer.canceller.structured.basis import complex_values, tx_input, weighted_sum
 from fdgen.analyzer.cost.count import count
 from fdgen.explorer.candidates import Figures, strongest, unbeaten
+from fdgen.explorer.fits import Fits
 from fdgen.explorer.selection import Regression, select
 from fdgen.explorer.space import FAMILIES, SearchSpace
 from fdgen.explorer.sparse import PRICES, Filters, Window, find_window
 from fdgen.explorer.structures import Structure, offered
 from fdgen.explorer.tasks import SpecTask, StructureTask
-from fdgen.explorer.validation import Data
+from fdgen.explorer.validation import DRIFT_SHARES, Data
 from fdgen.reference_models.specs import parse_spec
 from fdgen.reference_models.testbed import Testbed, simulate
 
@@ -70,9 +71,26 @@ def test_the_selection_pays_for_exactly_what_executes(structure):
     main, taps = offered(structure, window, 0)
     filters = Filters(window, taps)
     problem = filters.regression(PRICES["flops"])
-    for support in select(problem, 100, 1.0):
-        flops = count(filters.following(support, filters.samples, main)(0.0).graph).executed.flops
+    supports = select(problem, 100, 1.0)
+    fits = Fits(filters, supports, main)
+    for support in supports:
+        flops = count(fits.following(fits.fit(support))(0.0).graph).executed.flops
         assert flops - 2 * problem.cost(support) in (2, 4)  # the DC offset, and perhaps a bias
+
+
+@pytest.mark.parametrize("validating", [False, True])
+@pytest.mark.parametrize("delay", [11, -5])
+def test_scores_from_sums_are_those_of_the_running_model(delay, validating):
+    data = Data.of(simulate(Testbed(even_order=0.02, delay=delay), samples=3000))
+    window = Window(data, 20, delay - 8)
+    main, taps = offered(Structure("poly3", True, "cross"), window, 0)
+    filters = Filters(window, taps)
+    supports = select(filters.regression(PRICES["flops"]), 60, 3.0)
+    fits = Fits(filters, supports, main, validating)
+    for fit in map(fits.fit, supports):
+        models = list(map(fits.following(fit), DRIFT_SHARES))
+        run = [model.score(data.trial)[1] if validating else model.score(data.final)[0] for model in models]
+        assert fits.scores(fit, models[0].taps, models[0].delay) == pytest.approx(run, abs=1e-6)
 
 
 @pytest.mark.parametrize("amplifier", ["poly5", "table", "projections4"])

@@ -16,6 +16,7 @@ from fdgen.analyzer.canceller.trials.stimuli import white
 from fdgen.analyzer.tasks.protocol import Probe
 from fdgen.api.folders import stored_task
 from fdgen.api.generating import prepare
+from fdgen.explorer.fits import Fits
 from fdgen.explorer.sparse import Filters, Window
 from fdgen.explorer.validation import Data
 from fdgen.reference_models.polynomial import fit_polynomial
@@ -37,7 +38,9 @@ def oversampled(seed, noise=0.003, saturation=50.0, memory=0.0, samples=8192):
 def explored(capture):
     tx = tx_input()
     filters = Filters(Window(Data.of(capture), 13, 0), [Tap(part, age) for part in tx for age in range(13)])
-    return filters.following((tuple(range(26)),) * 2, filters.samples, tx)(1.0)
+    support = (tuple(range(26)),) * 2
+    fits = Fits(filters, [support], tx)
+    return fits.following(fits.fit(support))(1.0)
 
 
 FITS = {

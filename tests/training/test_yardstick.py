@@ -11,6 +11,7 @@ from fdgen.analyzer.canceller.recordings.joining import joined
 from fdgen.analyzer.canceller.structured.basis import Tap, tx_input
 from fdgen.analyzer.errors import UnreachableError
 from fdgen.api.models import save_canceller
+from fdgen.explorer.fits import Fits
 from fdgen.explorer.selection import select
 from fdgen.explorer.sparse import PRICES, Filters, Window
 from fdgen.explorer.validation import Data
@@ -55,7 +56,8 @@ def test_sound_cancellers_draw_no_remark(short_capture, remarks):
     tx = tx_input()
     filters = Filters(Window(Data.of(short_capture), 13, 5), [Tap(x, age) for x in tx for age in range(13)])
     supports = select(filters.regression(PRICES["flops"]), 16, 1.0)
-    sparse = [filters.following(support, filters.samples, tx)(0.0) for support in supports]
+    fits = Fits(filters, supports, tx)
+    sparse = [fits.following(fits.fit(support))(0.0) for support in supports]
     short = fit_linear(short_capture, 2, best_delay(short_capture, 2))
     fresh = simulate(samples=4096, seed=1)
     assert sum(cheap.score(fresh)[0] < 28 for cheap in sparse) >= 3
