@@ -10,9 +10,10 @@ from fdgen.analyzer.errors import UnreachableError
 from fdgen.explorer.candidates import Candidate, cheapest, strongest
 from fdgen.explorer.pricing import PricingTask
 from fdgen.explorer.space import SearchSpace
-from fdgen.explorer.sparse import find_window
+from fdgen.explorer.sparse import Window, find_window
 from fdgen.explorer.structures import STRUCTURED
 from fdgen.explorer.sweep import Sweep
+from fdgen.explorer.tasks import Task
 
 # A float model that is this much better than the goal leaves that much for rounding.
 _FIRST_SLACK_DB = 0.4
@@ -32,6 +33,7 @@ class Findings:
     priced: list[Candidate]  # what the choice is among: the same, or their fixed-point designs
     chosen: Candidate
     margin_db: float
+    spared: list[Task]  # not run, as they could not have been the cheapest
 
 
 def search(
@@ -61,7 +63,7 @@ def search(
     log.info(
         f"Searching {', '.join(space.searched)}; the echo lies in {window.taps} taps from delay {window.delay}"
     )
-    results = sweep.run(space.tasks(window))
+    results, spared = _fit(sweep, space, window, min_db + margin_db)
     priced = fitted = [one for found in results for one in found]
     goal_db = goal(fitted)
     if space.minimize == "luts" and not space.adapt:  # adaptive kernels come priced
@@ -69,7 +71,18 @@ def search(
         goal_db = goal_db if cheapest(_able(priced, min_db, margin_db), goal_db) else goal(priced)
     chosen = cheapest(_able(priced, min_db, margin_db), goal_db)
     assert chosen is not None
-    return Findings(fitted, priced, chosen, goal_db - min_db)
+    return Findings(fitted, priced, chosen, goal_db - min_db, spared)
+
+
+def _fit(sweep: Sweep, space: SearchSpace, window: Window, goal_db: float) -> tuple[list[Group], list[Task]]:
+    """The results of the tasks that could win, and the other tasks."""
+    bounds = {task: space.least_cost(task) for task in space.tasks(window)}
+    results = sweep.run([task for task, least in bounds.items() if not least])
+    best = cheapest((one for found in results for one in found), goal_db)
+    spared = [task for task, least in bounds.items() if best and least > best.figures.cost]
+    if rivals := [task for task, least in bounds.items() if least and task not in spared]:
+        results += sweep.run(rivals)
+    return results, spared
 
 
 def _able(candidates: Sequence[Candidate], min_db: float, margin_db: float) -> list[Candidate]:

@@ -6,6 +6,7 @@ from itertools import product
 
 from fdgen.analyzer.canceller.adapting.structure import MAX_TAPS
 from fdgen.analyzer.canceller.envelope import Envelope
+from fdgen.analyzer.cost.count import count
 from fdgen.analyzer.errors import InputError
 from fdgen.explorer.sparse import PRICES, Window
 from fdgen.explorer.structures import STRUCTURED, Structure
@@ -13,7 +14,7 @@ from fdgen.explorer.tasks import SpecTask, StructureTask, Task
 from fdgen.explorer.tracking import TrackingTask
 from fdgen.reference_models.reproduction.experiments import FULL
 from fdgen.reference_models.reproduction.published import POLYNOMIAL_ORDERS
-from fdgen.reference_models.specs import ACTIVATIONS, DEFAULT_TAPS, parse_spec
+from fdgen.reference_models.specs import ACTIVATIONS, DEFAULT_TAPS, parse_spec, untrained
 
 FAMILIES = (*STRUCTURED, "linear", "poly", *ACTIVATIONS)
 _QUICK_NETWORKS = ("ffnn", "cvnn")  # an RNN takes as long to train as all the rest
@@ -103,6 +104,16 @@ class SearchSpace:
         if self.full:
             return FAMILIES
         return (*STRUCTURED, "linear", "poly", *(_QUICK_NETWORKS if find_spec("tensorflow") else ()))
+
+    def least_cost(self, task: Task) -> int:
+        """A task need not run if the ask is met for less than this.
+
+        Only the paper's networks are worth sparing, and only where the user has not asked to see them.
+        """
+        is_default = self.minimize == "flops" and self.families is None and not self.full
+        if is_default and isinstance(task, SpecTask) and task.spec.is_network:
+            return count(untrained(task.spec).graph).executed.flops
+        return 0
 
     def tasks(self, window: Window) -> list[Task]:
         if self.adapt:

@@ -115,6 +115,11 @@ def explore(
         result["paper_designs"] = [_measure(one, signals) for one in _paper_models(found.priced, goal_db)]
     elif envelope or drive_margin is not None:
         result.notes.append("An envelope changes word lengths, not FLOPs: give it to fdgen generate as well.")
+    if found.spared:
+        result.notes.append(
+            f"{' and '.join(map(str, found.spared))} would cost more, and went untrained; "
+            "to compare them, name their families in --families."
+        )
     if adapt:
         result.notes.append(
             "These figures are with the filter adapting, and count its update: give generate --adapt too."

@@ -15,6 +15,8 @@ import pytest
 import fdgen
 from fdgen.explorer import search, space
 from fdgen.explorer.structures import Structure
+from fdgen.explorer.tasks import SpecTask
+from fdgen.reference_models.specs import parse_spec
 from fdgen.reference_models.testbed import simulate
 
 ASK = {"min_db": 42.0, "families": "gmp,linear,poly", "taps": 7}
@@ -186,6 +188,21 @@ def test_without_tensorflow_the_default_leaves_the_networks_out(monkeypatch):
 def test_a_network_of_the_paper_can_be_chosen(keras, tmp_path):
     result = fdgen.explore(CAPTURE, tmp_path / "model.h5", min_db=38, families="ffnn", taps=7, jobs=1)
     assert result.model == "ffnn:18" and fdgen.load(result.output).canceller.score(CAPTURE)[1] > 38
+
+
+@pytest.mark.parametrize(("min_db", "is_trained"), [(30, False), (38, True)])
+def test_a_default_search_trains_a_network_only_if_it_could_win(
+    keras, tmp_path, monkeypatch, min_db, is_trained
+):
+    monkeypatch.setitem(space._STRUCTURES, "flops", ())
+    monkeypatch.setattr(space, "_SPECS", ("ffnn:18", "linear"))
+    result = fdgen.explore(CAPTURE, tmp_path / "model.h5", min_db=min_db, taps=7, jobs=1)
+    assert result.model == ("ffnn:18" if is_trained else "linear")
+    assert result.tasks_computed == 1 + is_trained
+    assert any("untrained" in note for note in result.notes) != is_trained
+    assert space.SearchSpace().least_cost(SpecTask(parse_spec(result.model, 7), ())) == (
+        result.executed_flops if is_trained else 0
+    )
 
 
 def test_generate_emits_the_design_that_was_priced(tmp_path, monkeypatch, needs):
