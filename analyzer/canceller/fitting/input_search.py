@@ -35,6 +35,9 @@ class Training(IntEnum):
     WITH_FILTER = 2  # rx, side by side with a filter that the file does not hold
 
 
+_ESTIMATE = [0, 0, 1]  # which of `_Search._estimates` counts, for each way of training
+
+
 @dataclass(frozen=True, eq=False)
 class Finalist:
     bare: Canceller  # the network, its input and its delay
@@ -121,11 +124,12 @@ class _Search:
         start = self.placed(guess, training)
         if start.layout.means and not guess.standardisation:  # they came from the model's file
             return None
-        place = training, self.delays.index(start.delay)
-        wanted = self._targets(filter_taps(start, self.given), _TRIAL_SAMPLES)[place]
+        place = self.delays.index(start.delay)
+        wanted = self._targets(filter_taps(start, self.given), _TRIAL_SAMPLES)[0][training, place]
+        rows = self._stretch(_TRIAL_SAMPLES)[1][place]
 
         def left(moves: Array) -> Array:
-            estimate = self._estimates(_moved(start, moves), _TRIAL_SAMPLES)[place]
+            estimate = self._estimates(_moved(start, moves), _TRIAL_SAMPLES)[_ESTIMATE[training], rows]
             error = wanted - best_gain(wanted, estimate) * estimate
             return (error - error.mean()).view(float)
 
@@ -144,12 +148,12 @@ class _Search:
     def _find_rows(self, count: int) -> Array:
         return self.capture.share(self._samples, count)
 
-    def _find_targets(self, taps: int, count: int) -> Array:
-        """(ways of training, delays, samples)"""
+    def _find_targets(self, taps: int, count: int) -> tuple[Array, Array]:
+        """(ways of training, delays, samples), less their means; and their energies."""
         rows = self._rows(count)
         rx = np.tile(self.capture.rx[rows], (len(self.delays), 1))
         leftover = rx - self._bank(taps).plain_estimates(self.capture.tx, rows) if taps else rx
-        return np.stack([leftover, rx, leftover])
+        return _centred(np.stack([leftover, rx, leftover]))
 
     def _find_stretch(self, count: int) -> tuple[Array, Array]:
         """The tx that those rows need, and where in it they lie at each delay."""
@@ -169,24 +173,32 @@ class _Search:
         return bare.network_output(self._stretch(count)[0])
 
     def _estimates(self, bare: Canceller, count: int) -> Array:
-        """Of those targets. Beside a filter, only what that cannot do as well counts."""
+        """The network's output on that stretch, and the part of it that a filter cannot give as well."""
         _, places = self._stretch(count)
         stream = beyond = self._output(bare.layout, bare.input_scale, count)
         if taps := filter_taps(bare, self.given):
             window, fitter = self._fitter(min(taps, places.shape[1] // _SAMPLES_A_TAP), count)
             beyond = stream - window @ (fitter @ stream[places[0]])
-        return np.stack([stream, stream, beyond])[:, places]
+        return np.stack([stream, beyond])
 
     def _find_misfits(self, guess: Guess, count: int) -> Array:
         """(ways of training, delays): the power that is left of each target, at the best gain."""
         bare = self.guesses.canceller(guess)
-        targets = self._targets(filter_taps(bare, self.given), count)
+        (targets, energies), places = (
+            self._targets(filter_taps(bare, self.given), count),
+            self._stretch(count)[1],
+        )
         with np.errstate(all="ignore"):  # a wrong scale may overflow, and then it explains nothing
-            estimates = self._estimates(bare, count)
-            estimates -= estimates.mean(axis=2, keepdims=True)
-            shared = np.mean(targets * estimates.conj(), axis=2).real
-            explained = np.nan_to_num(shared**2 / estimates.var(axis=2), posinf=0)
-        return np.maximum(targets.var(axis=2) - explained, 0)
+            estimates, sizes = _centred(self._estimates(bare, count).take(places, axis=1))
+            shared = np.array([np.vecdot(estimates[n], own).real for n, own in zip(_ESTIMATE, targets)])
+            explained = np.nan_to_num(shared**2 / sizes[_ESTIMATE], posinf=0)
+        return np.maximum(energies - explained, 0) / places.shape[1]
+
+
+def _centred(signals: Array) -> tuple[Array, Array]:
+    """Each less its mean, in place; and the energy of each."""
+    signals -= signals.mean(axis=-1, keepdims=True)
+    return signals, np.vecdot(signals, signals).real
 
 
 def _moved(bare: Canceller, moves: Array) -> Canceller:
