@@ -1,13 +1,19 @@
 """Rendering templates, and keeping users' text harmless in them."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import resources
+from importlib.util import cache_from_source
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 
 from fdgen.analyzer.errors import InputError
 
@@ -113,12 +119,34 @@ def _filled(text: str, width: int, hanging: str = "") -> list[str]:
     return [line.replace(TIE, " ") for line in lines]
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """They are kept where Python keeps its own bytecode, and only when it would."""
+
+    def __init__(self) -> None:
+        super().__init__(str(Path(cache_from_source(__file__)).parent))
+        # What a template compiles to also depends on Jinja, and on the options and filters in this file.
+        self._origin = jinja2.__version__ + Path(__file__).read_text("utf-8")
+
+    def get_source_checksum(self, source: str) -> str:
+        return super().get_source_checksum(self._origin + source)
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(
             lambda name: (resources.files("fdgen.templates") / name).read_text("utf-8")
         ),
+        bytecode_cache=_CompiledTemplates(),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html.j2"], default_for_string=False),
         trim_blocks=True,
