@@ -1,5 +1,7 @@
 """The `fdgen` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -48,6 +50,7 @@ def cli() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 1 for a failed check or an unreachable budget, and 2 for bad input."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    atexit.register(gc.freeze)  # or Python walks every object on the way out, several times
     try:
         with _unwinding_on_signals(), reporting(lambda line: click.echo(printable(line), err=True)):
             sys.exit(cli.main(arguments, "fdgen", standalone_mode=False))

@@ -7,7 +7,7 @@ were chosen on simulated radios; `benchmarks/adaptation.py` tries them on others
 import math
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy  # which loads `linalg` on first use, so that `verify` starts without it
 
 from fdgen.analyzer.arrays import Array, power
 from fdgen.analyzer.canceller.adapting.filter_op import FilterOp
@@ -76,7 +76,7 @@ def _whiteners(covariance: Array, dc_power: float) -> tuple[Array, float]:
     """Integer matrices whose sums fit 32 bits, and the factor by which they exceed the inverses."""
     size, strongest = len(covariance), np.linalg.eigvalsh(covariance)[-1]
     inverses = [
-        block_diag(
+        scipy.linalg.block_diag(
             np.linalg.inv(covariance + loading * np.eye(size)) * (1 + loading / strongest),
             1 / dc_power,
         )
