@@ -11,10 +11,14 @@ PYTHON ?= python3
 BIN = .venv/bin
 NEW_YOSYS ?= .venv/new-yosys/bin
 
+# Compiling every module is most of an install. The demo compiles the few that it imports, and keeps them.
+.venv/with-hls: PIP_OPTIONS = --no-compile
+
 demo: .venv/with-hls
-	$(BIN)/fdgen demo
+	PYTHONDONTWRITEBYTECODE= $(BIN)/fdgen demo
 
 test: .venv/with-hls .venv/with-test
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/with-lint
@@ -50,7 +54,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/with-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) --editable ".[$*]"
 	touch $@
 
 .PHONY: demo test lint check-heavy check-hardware check-platforms check-exports pytorch-example
