@@ -28,6 +28,7 @@ class Circuit:
     ) -> None:
         self.io, self.pipeline, self.mark_dsps, self.is_asic = io, pipeline, mark_dsps, is_asic
         self.flow = flow = Flow(pipeline.stages, pipeline.netlist.interval)
+        self.shifted = {} if is_asic else pipeline.shifted  # an ASIC gates the clock of each stage
         self.folded = Folded(pipeline, flow, io.registers)
         self.banks = banks = self.folded.banks
         self.update = update = Update(io.adaptation, pipeline, flow) if io.adaptation else None
@@ -84,7 +85,7 @@ class Circuit:
         results = {tap for port in self._results for tap in port}
         for tap, register in pipeline.registers.items():
             if tap not in results:
-                behind[tap.word].append(stage_register(register, pipeline, self.flow))
+                behind[tap.word].append(stage_register(register, pipeline, self.flow, tap in self.shifted))
         groups: dict[Group, list[Cell]] = defaultdict(list)
         for word in pipeline.netlist.words:
             cells = compressor_cells(word, pipeline) if word.rows else self.compound.get(word)

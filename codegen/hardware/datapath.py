@@ -1,7 +1,7 @@
 """The cells for the words of a pipelined netlist, and for the registers behind them."""
 
 from fdgen.codegen.hardware.cells import RESET, Cell, Choice, Memory, Register, Rom, Wire
-from fdgen.codegen.hardware.flow import Flow, data_of
+from fdgen.codegen.hardware.flow import ADVANCE, Flow, data_of
 from fdgen.codegen.hardware.logic import (
     Expr,
     any_bit,
@@ -64,12 +64,13 @@ def _times(value: Expr, factor: int, width: int) -> Expr:
     return widened(value, width, factor.bit_length() - 1)
 
 
-def stage_register(register: StageRegister, pipeline: Pipeline, flow: Flow) -> Register:
+def stage_register(register: StageRegister, pipeline: Pipeline, flow: Flow, is_shifted: bool = False) -> Register:
+    """Those of a shift register have one enable. Between samples they repeat the last, so no more bits toggle."""
     tap, low, width = register.tap, register.low, register.width
     return Register(
         pipeline.net(tap),
         pipeline.net(tap.source).part(low, width),
-        flow.load.part(register.stage),
+        ADVANCE if is_shifted else flow.load.part(register.stage),
         RESET if register.resets else None,
         Bits(tap.word, low, width).rest,
         is_kept=_is_between_adder_and_multiplier(tap, pipeline),

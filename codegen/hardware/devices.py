@@ -50,6 +50,8 @@ _RATES = {
     "wide_picker": (0.4, 0.4, 0.0, 0.0),
     "enable": (1.2, 1.2, 2.0, 4.0),
     "register": (0.0, 0.0, 0.0, 6.03),
+    "shifted": (0.0, 0.0, 0.0, 6.03),  # a register that is part of a `shifter`, if the device has those
+    "shifter": (1.0, 1.0, 0.0, 0.0),
     "running_sum": (0.01, 0.0, 0.0, 6.03),
     "multiplier": (0.0, 0.0, 0.0, 8.51),
 }

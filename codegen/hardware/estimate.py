@@ -28,10 +28,11 @@ _LOGIC = (
     "mux",
     "compare",
     "register",
+    "shifted",
     "running_sum",
     *_ROMS,
 )
-_LUT_BITS = 64
+_LUT_BITS, _SHIFTER_BITS = 64, 32
 CONTROL = "flow control"
 
 
@@ -69,7 +70,11 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
         if _is_merged(word, pipeline):
             yield word.layer, {"merged": word.width}
     for tap in pipeline.registers:
-        yield tap.word.layer, {"register": pipeline.used[tap].bit_count()}
+        bits = pipeline.used[tap].bit_count()
+        if (place := circuit.shifted.get(tap)) is None:
+            yield tap.word.layer, {"register": bits}
+        else:
+            yield tap.word.layer, {"shifted": bits, "shifter": bits * (place % _SHIFTER_BITS == 0)}
     for word, cells in circuit.compound.items():
         yield from ((word.layer, _cell(cell)) for cell in cells)
     for block in (*circuit.control, *circuit.buses):
@@ -98,7 +103,9 @@ def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool
     )
     return Estimate(
         area(device),
-        counts["register"] + counts["running_sum"] * (is_asic or not DEVICES[device].dsp_holds_sum),
+        counts["register"]
+        + counts["shifted"] * (not DEVICES[device].rates["shifter"])
+        + counts["running_sum"] * (is_asic or not DEVICES[device].dsp_holds_sum),
         counts["dsp"],
         counts["memory"] + counts["table"] + counts["coefficients"],
         area("asic"),
