@@ -41,7 +41,7 @@ class Circuit:
         for word in pipeline.netlist.words:
             if word.op == "buffer":
                 self.compound[word] = ring_buffer(word, pipeline, flow)
-            elif word.finish:
+            elif word.finish or word in pipeline.unwired:
                 self.compound[word] = []
             elif word.mac:
                 self.compound[word] = (

@@ -64,7 +64,9 @@ def _times(value: Expr, factor: int, width: int) -> Expr:
     return widened(value, width, factor.bit_length() - 1)
 
 
-def stage_register(register: StageRegister, pipeline: Pipeline, flow: Flow, is_shifted: bool = False) -> Register:
+def stage_register(
+    register: StageRegister, pipeline: Pipeline, flow: Flow, is_shifted: bool = False
+) -> Register:
     """Those of a shift register have one enable. Between samples they repeat the last, so no more bits toggle."""
     tap, low, width = register.tap, register.low, register.width
     return Register(

@@ -11,12 +11,14 @@ from fdgen.codegen.hardware.jobs import TO_CODE, TO_TOTAL, fraction_bits
 from fdgen.codegen.hardware.logic import Expr, any_bit, concat, less, literal, net, widened
 from fdgen.codegen.hardware.lookups import Lookup, look_up
 from fdgen.codegen.hardware.netlist import Finish, Word
-from fdgen.codegen.hardware.pipeline import Pipeline
+from fdgen.codegen.hardware.pipeline import Pipeline, Tap
 from fdgen.codegen.hardware.sequencer import Sequencer, resized, signed_bits
 from fdgen.codegen.hardware.sketch import sign, signed
 
 
 class Finisher(Sequencer):
+    """`results` has the net that shows each word, in two's complement, in the clock before it is ready."""
+
     def __init__(
         self,
         words: Mapping[Word, Finish],
@@ -43,14 +45,17 @@ class Finisher(Sequencer):
             w: self._lookup(w, f) for w, f in self.words.items() if isinstance(f.op, Dot) and f.op.table
         }
         results, self.tables = look_up(self, code, lookups, self.fraction_bits)
+        self.results = dict.fromkeys(words, code) | results
         for word, finish in self.words.items():
-            value = results[word].part(0, word.width) if word in results else _as_signal(code, word)
-            kept = self.keep(f"{word.name}_kept", value, [finish.job.ready - 1])
-            self.add(Wire(net(word.name, word.width), kept))
+            if Tap(word) in pipeline.used:
+                kept = self.keep(
+                    f"{word.name}_kept", _as_signal(self.results[word], word), [finish.job.ready - 1]
+                )
+                self.add(Wire(net(word.name, word.width), kept))
 
     def _terms(self, totals: Mapping[int, Expr], width: int) -> dict[int, Expr]:
         """What it takes in each clock."""
-        waits = []
+        waits, may_queue = [], any(mac.pace.gathers for f in self.words.values() for mac in f.macs)
         for word, finish in self.words.items():
             start = finish.job.start
             if finish.rest:
@@ -60,7 +65,7 @@ class Finisher(Sequencer):
                 waits.append(Wait(rest, min(size, width), self.flow.interval - 1, start))
             for taken, mac in enumerate(finish.macs, start + bool(finish.rest)):
                 waits.append(Wait(totals[mac.unit], min(mac.width, width), mac.ready - 1, taken))
-        return {clock: resized(value, width) for clock, value in held(self, waits).items()}
+        return {clock: resized(value, width) for clock, value in held(self, waits, may_queue).items()}
 
     def _biases(self, width: int, banks: Banks | None) -> Expr:
         values, interval = dict[int, Expr](), self.flow.interval
@@ -121,14 +126,14 @@ class Finisher(Sequencer):
         op, channel = finish.op, finish.channel
         assert isinstance(op, Dot) and op.table
         count = 1 + (int(op.requant.high[channel]) >> int(op.table.fraction_bits[channel]))
-        bases, slopes = op.table.base[channel, :count] + word.rest, op.table.slope[channel, :count]
+        bases, slopes = op.table.base[channel, :count], op.table.slope[channel, :count]
         bits = fraction_bits(op, channel)
         return Lookup(
             self.ends[word] + TO_CODE,
             tuple(bases.tolist()),
             tuple(slopes.tolist()) if bits else (),
             bits,
-            word.width,
+            word.width + (not word.rest),
         )
 
 
@@ -171,7 +176,7 @@ def _offset(value: Expr, width: int) -> Expr:
 
 
 def _as_signal(code: Expr, word: Word) -> Expr:
-    """A code as its signal is held: if signed, with its top bit inverted."""
+    """A result as its signal is held: if signed, with its top bit inverted."""
     if not word.rest:
         return resized(code, word.width)
     return concat(~code.part(code.high), *[resized(code, word.width - 1)] * (word.width > 1))

@@ -7,57 +7,50 @@ from fdgen.codegen.hardware.cells import Block
 from fdgen.codegen.hardware.finishers import Finisher
 from fdgen.codegen.hardware.flow import Flow
 from fdgen.codegen.hardware.logic import Expr
-from fdgen.codegen.hardware.multipliers import Multiplier, operand
+from fdgen.codegen.hardware.multipliers import Multiplier
 from fdgen.codegen.hardware.netlist import Finish, Word
+from fdgen.codegen.hardware.operands import Operands
 from fdgen.codegen.hardware.pipeline import Pipeline
 from fdgen.codegen.hardware.sequencer import Sequencer
-from fdgen.codegen.hardware.units import Turn, units_of
+from fdgen.codegen.hardware.units import Inlet, units_of
 from fdgen.codegen.registers import RegisterMap
 
 
 class Folded:
-    """`each_clock` has the blocks that work in every phase, and `storage` those that a loader writes."""
+    """`each_clock` has the blocks that work in every phase, and `storage` those that a loader or a sample writes."""
 
     def __init__(self, pipeline: Pipeline, flow: Flow, registers: RegisterMap | None) -> None:
-        self.pipeline, self.flow, self.units = pipeline, flow, units_of(pipeline.netlist)
+        self.flow, self.units = flow, units_of(pipeline.netlist)
         jobs: dict[int, dict[Word, Finish]] = defaultdict(dict)
         for word in pipeline.netlist.words:
             if word.finish:
                 jobs[word.finish.job.finisher][word] = word.finish
         self.banks = banks = Banks(registers, flow, len(self.units) + len(jobs)) if registers else None
-        self._fed: dict[int, dict[int, Expr]] = defaultdict(dict)  # operands, by multiplier and phase
-        buses = self._buses()
-        multipliers = {
-            unit.number: Multiplier(unit, pipeline, flow, banks, self._fed[unit.number])
-            for unit in self.units
-        }
-        totals = {number: multiplier.total for number, multiplier in multipliers.items()}
+        totals = {unit.number: unit.total for unit in self.units}
         finishers = [Finisher(jobs[number], totals, pipeline, flow, banks) for number in sorted(jobs)]
-        parts, decoder = [*buses, *multipliers.values(), *finishers], banks.decoder() if banks else []
+        results = {word: value for finisher in finishers for word, value in finisher.results.items()}
+        operands, buses = Operands(self.units, results, pipeline, flow), dict[Inlet, Expr]()
+        parts: list[Sequencer] = []
+        for inlet in sorted(inlet for inlet in operands.inlets if inlet.kind == "bus"):
+            bus, buses[inlet] = self._bus(f"bus{len(buses)}", inlet, operands)
+            parts.append(bus)
+        parts += [*(Multiplier(unit, operands, banks, buses) for unit in self.units), *finishers]
+        common = [*(banks.decoder() if banks else ()), *operands.each_sample]
         self.tables = [block for finisher in finishers for block in finisher.tables]
-        self.sequenced = [part.block for part in parts]
+        self.sequenced = [*operands.each_clock, *(part.block for part in parts)]
         self.each_clock = [*self.sequenced, *self.tables]
-        self.storage = [*decoder, *(block for part in parts for block in part.storage)]
+        self.storage = [*common, *(block for part in parts for block in part.storage)]
         self.blocks: list[Block] = [
-            *decoder,
+            *common,
+            *operands.each_clock,
             *(block for part in parts for block in (*part.storage, part.block)),
             *self.tables,
         ]
 
-    def _buses(self) -> list[Sequencer]:
-        riders: dict[tuple[int, bool], list[Turn]] = defaultdict(list)
-        for turn in (turn for unit in self.units for turn in unit.turns):
-            if turn.bus is not None:
-                riders[turn.bus, turn.mac.pace.gathers].append(turn)
-        buses = []
-        for number, ((_, gathers), turns) in enumerate(sorted(riders.items())):
-            note = f"bus{number} brings one operand a phase to several multipliers."
-            bus = Sequencer(f"bus{number}", note, turns[0].word.layer, self.flow)
-            width, carried = max(turn.left.signed_width for turn in turns), dict[int, Expr]()
-            for turn in turns:
-                value = operand(turn.left, turn.word, width, self.pipeline)
-                if carried.setdefault(turn.phase, value) == value:  # else it reads in another stage
-                    self._fed[turn.mac.unit][turn.phase] = bus.net("operand", width)
-            bus.wire("operand", bus.select("picked", bus.gathered("group", carried) if gathers else carried))
-            buses.append(bus)
-        return buses
+    def _bus(self, name: str, inlet: Inlet, operands: Operands) -> tuple[Sequencer, Expr]:
+        layer = next(
+            turn.word.layer for unit in self.units for turn in unit.turns if turn.bus == inlet.number
+        )
+        bus = Sequencer(name, f"{name} brings one operand a phase to several multipliers.", layer, self.flow)
+        width = max(one.factor.signed_width for one in operands.inlets[inlet].values())
+        return bus, bus.wire("operand", bus.select("picked", operands.brought(bus, "group", inlet, width)))

@@ -90,8 +90,7 @@ def plan_jobs(graph: FixedGraph, arrivals: Mapping[Neuron, list[int]], interval:
         most = max(fraction_bits(op, n[1]) for n, op in ops.items())
         for neuron, start in _starts({n: arrivals[n] for n in neurons}, interval).items():
             op = ops[neuron]
-            clocks = TO_ENTRY if isinstance(op, Dot) and op.table else TO_CODE
-            clocks += (most + 1) * bool(fraction_bits(op, neuron[1]))
+            clocks = TO_ENTRY + (most + 1) * bool(most) if isinstance(op, Dot) and op.table else TO_CODE
             jobs[neuron] = Job(finisher, start, start + len(arrivals[neuron]) + clocks, most)
     return jobs
 

@@ -16,16 +16,19 @@ _PAGE_BITS = 11  # the address of one ROM, unless a table is longer
 
 class Lookup(NamedTuple):
     clock: int  # at which its code is in the register
-    bases: tuple[int, ...]  # as the result is held
+    bases: tuple[int, ...]
     slopes: tuple[int, ...]  # none if it does not interpolate
     fraction_bits: int
-    width: int
+    width: int  # of its result, in two's complement
 
 
 def look_up(
     finisher: Sequencer, code: Expr, lookups: Mapping[Word, Lookup], fraction_bits: int
 ) -> tuple[dict[Word, Expr], list[Block]]:
-    """The register in which each result appears, and the block of ROMs. Every code has `fraction_bits`."""
+    """The register in which each result appears, and the block of ROMs. Every code has `fraction_bits`.
+
+    If any table interpolates, all pass through the interpolator, so that one queue can take their results.
+    """
     if not lookups:
         return {}, []
     # Longest first, so that each table starts at a multiple of its length. Equal ones are stored once.
@@ -55,18 +58,20 @@ def look_up(
             by_clock[one.clock + TO_ENTRY - TO_CODE - 1] = pages[page]
         return finisher.register(role, finisher.select(f"{role}_picked", by_clock))
 
-    base = read("base", bases, width, list(lookups.values()))
-    results = dict.fromkeys(lookups, base)
-    if sloping := {word: one for word, one in lookups.items() if one.slopes}:
+    value = read("base", bases, width, list(lookups.values()))
+    if sloping := [one for one in lookups.values() if one.slopes]:
         falls = [-slope for slope in slopes]
-        fall = read("fall", falls, max(2, signed_bits(*falls, *slopes)), list(sloping.values()))
+        fall = read("fall", falls, max(2, signed_bits(*falls, *slopes)), sloping)
         # A code that was scaled up has bits below its own fraction, which must not count.
-        masks = {one.clock: -1 << fraction_bits - one.fraction_bits for one in sloping.values()}
+        masks = {
+            one.clock: (1 << one.fraction_bits) - 1 << fraction_bits - one.fraction_bits
+            for one in lookups.values()
+        }
         fraction = resized(code, fraction_bits) & finisher.constant("mask", fraction_bits, masks)
         for step in range(TO_ENTRY - TO_CODE):
             fraction = finisher.register(f"early_fraction{step}", fraction)
-        results |= dict.fromkeys(sloping, _interpolated(finisher, base, fall, fraction))
-    return results, [roms.block]
+        value = _interpolated(finisher, value, fall, fraction)
+    return dict.fromkeys(lookups, value), [roms.block]
 
 
 def _interpolated(finisher: Sequencer, base: Expr, fall: Expr, fraction: Expr) -> Expr:

@@ -5,13 +5,13 @@ from itertools import groupby
 
 from fdgen.codegen.hardware.banks import Banks
 from fdgen.codegen.hardware.cells import Cell, Register, Wire
-from fdgen.codegen.hardware.flow import TICK, Flow
-from fdgen.codegen.hardware.logic import Expr, concat, literal, net, repeat, sign_extended, widened
+from fdgen.codegen.hardware.flow import TICK
+from fdgen.codegen.hardware.logic import Expr, concat, literal, net, sign_extended
 from fdgen.codegen.hardware.netlist import Coefficient, Factor, Word
-from fdgen.codegen.hardware.pipeline import Pipeline
+from fdgen.codegen.hardware.operands import Operands
 from fdgen.codegen.hardware.schedule import MULTIPLIER_CLOCKS
 from fdgen.codegen.hardware.sequencer import Sequencer, resized
-from fdgen.codegen.hardware.units import Turn, Unit
+from fdgen.codegen.hardware.units import Inlet, Turn, Unit
 
 _TO_SUM = MULTIPLIER_CLOCKS - 1  # phases from a turn until its product is added
 
@@ -32,62 +32,43 @@ def biased(word: Word, banks: Banks, stage: int) -> list[Cell]:
     return [*cells, Wire(net(word.name, word.width), products_of(word) + bias, "adder")]
 
 
-def operand(factor: Factor, word: Word, width: int, pipeline: Pipeline) -> Expr:
-    """From the register in which `word` finds it, in two's complement."""
-    bits, stage = factor.bits, pipeline.reads_in(word)
-    if not bits.word:
-        return literal(bits.constant - factor.reach * factor.signed, width)
-    if not factor.signed:
-        return widened(pipeline.read(bits, stage), width)
-    sign = ~pipeline.read(bits.cut(bits.width - 1), stage)
-    rest = [pipeline.read(bits.cut(0, bits.width - 1), stage)] * (bits.width > 1)
-    return concat(repeat(sign, width - bits.width + 1), *rest)
-
-
 class Multiplier(Sequencer):
-    """`total` shows each sum in the clock before it is ready."""
-
     def __init__(
-        self, unit: Unit, pipeline: Pipeline, flow: Flow, banks: Banks | None, fed: Mapping[int, Expr]
+        self, unit: Unit, operands: Operands, banks: Banks | None, buses: Mapping[Inlet, Expr]
     ) -> None:
-        """`fed` has the nets that bring it an operand in some phases, at its own pace."""
-        super().__init__(unit.name, _note(unit), unit.turns[0].word.layer, flow)
-        self.unit, self.pipeline = unit, pipeline
+        """`buses` has the net of each bus."""
+        super().__init__(unit.name, _note(unit), unit.turns[0].word.layer, operands.flow)
+        self.unit, self.operands = unit, operands
         left_bits, right_bits, total_bits = unit.widths
         self.late = late = unit.pace.gathers
-        own = {
-            t.phase: operand(t.left, t.word, left_bits, pipeline) for t in unit.turns if t.phase not in fed
-        }
-        lefts = self._signals("lefts", own) | {
-            phase + late: resized(v, left_bits) for phase, v in fed.items()
-        }
+        lefts = operands.brought(self, "lefts", Inlet("left", unit.number, late), left_bits)
+        for turn in unit.turns:
+            if turn.bus is not None and turn.phase + late not in lefts:
+                lefts[turn.phase + late] = resized(buses[Inlet("bus", turn.bus, late)], left_bits)
         left, right = (
             self.register(side, self.select(f"{side}_picked", values), priced_as="")
             for side, values in (("left", lefts), ("right", self._rights(right_bits, banks)))
         )
-        self.total = self.product("product", left, right, total_bits)
+        product = self.product("product", left, right, total_bits)
         if unit.accumulates:
-            self.total = self._accumulate(self.total)
+            self._accumulate(product)
         elif unit.pace.holds:  # for a longer sum that nothing reads
-            self.total = self.register("sum", self.total)
+            self.register("sum", product)
         for turn in unit.turns:
             if turn.is_last and turn.word.mac:
                 self._keep(turn)
 
-    def _signals(self, role: str, values: dict[int, Expr]) -> dict[int, Expr]:
-        return self.gathered(role, values) if self.late and values else values
-
     def _rights(self, width: int, banks: Banks | None) -> dict[int, Expr]:
         """In each phase a signal or a weight: from a ROM or, if it is loadable, from a memory."""
-        rights, frozen, loadable = dict[int, Expr](), dict[int, int](), dict[int, tuple[Coefficient, int]]()
+        rights = self.operands.brought(self, "rights", Inlet("right", self.unit.number, self.late), width)
+        frozen, loadable = dict[int, int](), dict[int, tuple[Coefficient, int]]()
         for turn in self.unit.turns:
             if isinstance(turn.right, Factor):
-                rights[turn.phase] = operand(turn.right, turn.word, width, self.pipeline)
-            elif turn.right.address is None:
+                continue
+            if turn.right.address is None:
                 frozen[turn.phase + self.late] = turn.right.value
             else:
-                loadable[turn.phase] = turn.right, self.pipeline.reads_in(turn.word)
-        rights = self._signals("rights", rights)
+                loadable[turn.phase] = turn.right, self.operands.pipeline.reads_in(turn.word)
         if frozen:
             rights |= dict.fromkeys(frozen, self.table("weight", width, frozen))
         if banks and loadable:
@@ -95,27 +76,27 @@ class Multiplier(Sequencer):
             rights |= {phase + self.late: weight for phase in loadable}
         return rights
 
-    def _accumulate(self, product: Expr) -> Expr:
-        total, turns, wait = self.net("sum", product.width), self.unit.turns, _TO_SUM + self.late
-        if (
-            self.unit.pace.holds
-        ):  # the form in which a DSP block holds the adder, the register and the restart
+    def _accumulate(self, product: Expr) -> None:
+        total, turns, wait = self.unit.total, self.unit.turns, _TO_SUM + self.late
+        # This is the form in which a DSP block holds the adder, the register and the restart.
+        if self.unit.pace.holds:
             starts = {turn.phase + wait: int(turn.phase == turn.mac.phase) for turn in turns}
             restarts = self.constant("restarts", 1, starts)
             carried = self.choice("carried", [(restarts, literal(0, total.width))], total, "")
             added = self.wire("added", product + carried, "cascade")
-            return self.register("sum", added, priced_as="running_sum")
+            self.register("sum", added, priced_as="running_sum")
+            return
         carried = self.net("carried", product.width)
         restarts = self.flow.at([turn.phase + wait - 1 for turn in turns if turn.phase == turn.mac.phase])
         self.add(Register(carried, total, TICK, restarts, priced_as="running_sum"))
         # With one sum to make, the adder may fit in the DSP block.
         is_alone = sum(turn.is_last for turn in turns) == 1
-        return self.add(Wire(total, product + carried, "accumulator" if is_alone else "adder"))
+        self.add(Wire(total, product + carried, "accumulator" if is_alone else "adder"))
 
     def _keep(self, turn: Turn) -> None:
         """Hold a finished sum for an interval. Inverting its top bit makes it unsigned, unless a bias will."""
         width = turn.word.width
-        kept = self.keep(f"{turn.word.name}_kept", self.total.part(0, width), [turn.mac.ready - 1])
+        kept = self.keep(f"{turn.word.name}_kept", self.unit.total.part(0, width), [turn.mac.ready - 1])
         unsigned = concat(~kept.part(width - 1), kept.part(0, width - 1))
         self.add(Wire(products_of(turn.word), kept if turn.mac.bias else unsigned))
 

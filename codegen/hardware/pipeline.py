@@ -16,6 +16,7 @@ from typing import NamedTuple
 from fdgen.codegen.hardware.logic import Expr, literal, net
 from fdgen.codegen.hardware.netlist import Bits, Netlist, Word
 from fdgen.codegen.hardware.staging import assign_stages
+from fdgen.codegen.hardware.stores import is_multiplied, plan_stores
 
 DEFAULT_DEPTH = 2.5  # adders between registers
 _SHORTEST_SHIFT = 4  # copies that are worth the site of a shift-register LUT
@@ -60,6 +61,8 @@ class Pipeline:
         )
         self.stages = 1 + max(self.stage.values())  # the last one loads the output registers
         self.latency = (self.stages - 1) * netlist.interval + 1  # in clocks
+        self.stored = plan_stores(netlist, self.stage) if netlist.interval > 1 else set()
+        self.unwired = set(filter(self._is_only_queued, self.stored))
         reads = list(self._reads())
         self._late_lines = self._plan_late_lines(reads) if retimes else {}
         self.used: dict[Tap, int] = defaultdict(int)  # which bits of each word and register are read
@@ -97,11 +100,23 @@ class Pipeline:
         value = self.net(self.tap(bits, stage)).part(bits.low, bits.width)
         return ~value if bits.inverted else value
 
+    def _is_only_queued(self, word: Word) -> bool:
+        """Such a signal goes from its finisher into memories, and needs no net."""
+        readers = self.netlist.dependencies.successors(word)
+        return word not in self.netlist.history and all(
+            is_multiplied(arg, reader) for reader in readers for arg in reader.args if arg.word is word
+        )
+
     def _reads(self) -> Iterator[tuple[Bits, int]]:
         """All that is read from a word or its registers, and in which stage."""
         for word in self.netlist.words:
             stage = self.reads_in(word)
-            yield from ((arg, stage) for arg in word.args if arg.word)
+            for arg in word.args if word not in self.unwired else ():
+                if arg.word in self.stored and is_multiplied(arg, word):
+                    if arg.word in self.netlist.history:  # to be written into its ring
+                        yield arg._replace(delay=0), self.stage[arg.word]
+                elif arg.word:
+                    yield arg, stage
         yield from ((word.bits, self.stages) for port in self.netlist.outputs for word in port)
 
     def _plan_late_lines(self, reads: list[tuple[Bits, int]]) -> dict[tuple[Word, int], int]:
@@ -126,7 +141,7 @@ class Pipeline:
         The copy that ends a run is no part of it, since logic gets its value sooner from a flip-flop.
         """
         inner = {tap for tap in self.registers if tap.copies and not tap.further and tap not in read}
-        shifted = {}
+        shifted: dict[Tap, int] = {}
         for first in (tap for tap in inner if tap.source not in inner):
             run = list(takewhile(inner.__contains__, (first._replace(copies=n) for n in count(first.copies))))
             if len(run) >= _SHORTEST_SHIFT:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from fdgen.codegen.hardware.banks import Banks
 from fdgen.codegen.hardware.broadcast import LUT_INPUTS
-from fdgen.codegen.hardware.cells import Block, Multiplexer, Register, Rom
+from fdgen.codegen.hardware.cells import RESET, Block, Memory, Multiplexer, Register, Rom
 from fdgen.codegen.hardware.flow import TICK, Flow
-from fdgen.codegen.hardware.logic import Expr, combine, concat, literal, net, repeat
+from fdgen.codegen.hardware.logic import Expr, any_bit, combine, concat, literal, net, repeat
 from fdgen.codegen.hardware.netlist import Coefficient
 from fdgen.codegen.hardware.sketch import Sketch
+from fdgen.codegen.hardware.stores import pushes_between, queue_depth
 
 
 class Sequencer(Sketch):
@@ -17,7 +18,7 @@ class Sequencer(Sketch):
     def __init__(self, prefix: str, note: str, layer: str, flow: Flow) -> None:
         super().__init__(prefix, note, layer, TICK)
         self.flow = flow
-        self.storage: list[Block] = []  # the memories of its loadable values
+        self.storage: list[Block] = []  # the memories that are written from outside the phases
 
     def table(self, role: str, width: int, values: Mapping[int, int]) -> Expr:
         """A constant for each clock, straight from a ROM."""
@@ -44,8 +45,8 @@ class Sequencer(Sketch):
         pick = self.constant(f"{role}_pick", len(others).bit_length(), picks)
         return self.add(Multiplexer(self.net(role, first.width), pick, list(numbers)))
 
-    def gathered(self, role: str, values: Mapping[int, Expr]) -> dict[int, Expr]:
-        """The same values a clock later, from a quarter as many registers.
+    def gathered(self, role: str, values: Mapping[int, Expr], blank: Expr | None = None) -> dict[int, Expr]:
+        """The same values a clock later, or zero after a clock that is `blank`, from a quarter as many registers.
 
         A multiplexer of four inputs between registers is exactly a LUT a bit. Synthesis does worse on a wider one.
         """
@@ -66,7 +67,8 @@ class Sequencer(Sketch):
         for number, start in enumerate(starts):
             inputs = distinct[start : start + LUT_INPUTS]
             picked = self.pick(f"{role}{number}_picked", pick, inputs) if inputs[1:] else inputs[0]
-            clear = TICK & ~chosen.equals(number) if chosen else None
+            reasons = [*([~chosen.equals(number)] if chosen else ()), *([blank] if blank else ())]
+            clear = TICK & combine("or", reasons) if reasons else None
             groups.append(self.register(f"{role}{number}", picked, reset=clear))
         if chosen:
             groups = [self.wire(f"{role}_joined", combine("or", groups))] * len(groups)
@@ -75,6 +77,28 @@ class Sequencer(Sketch):
     def keep(self, name: str, value: Expr, clocks: list[int]) -> Expr:
         """A register that loads only at the end of these clocks."""
         return self.add(Register(net(name, value.width), value, self.flow.at(clocks)))
+
+    def address(self, role: str, value: Expr) -> Expr:
+        """A register before a LUT RAM. Without a first value, yosys would make it twice, with a multiplexer."""
+        return self.add(Register(self.net(role, value.width), value, TICK, initial=0))
+
+    def queued(self, role: str, source: Expr, waits: Mapping[int, int]) -> Expr:
+        """In each clock of `waits`, what the source showed in the earlier clock given with it, from a memory."""
+        interval, shown = self.flow.interval, list(waits.values())
+        bits, phases = max(1, (queue_depth(waits, interval) - 1).bit_length()), {c % interval for c in shown}
+        pushes = TICK & self.constant(f"{role}_pushes", 1, {n: int(n in phases) for n in range(interval)})
+        if 0 in phases:  # an empty pipeline rests with that phase looked up
+            pushes &= any_bit(self.flow.occupied)
+        head = self.net(f"{role}_head", bits)
+        following = self.wire(f"{role}_following", head + literal(1, bits), "adder")
+        ring = Memory(self.net(role, source.width), 1 << bits, head, source, pushes)
+        self.block.cells += [ring, Register(head, following, pushes, RESET)]
+        ages = {
+            taken - 1: pushes_between(shown, at, taken - 1, interval) % ring.depth
+            for taken, at in waits.items()
+        }
+        place = self.wire(f"{role}_past", head - self.constant(f"{role}_age", bits, ages), "adder")
+        return self.wire(f"{role}_read", ring.read(self.address(f"{role}_place", place)))
 
     def loadable(
         self, role: str, width: int, values: Mapping[int, tuple[Coefficient, int]], banks: Banks, late: bool

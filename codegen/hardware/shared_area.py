@@ -7,10 +7,10 @@ from fdgen.codegen.hardware.broadcast import LUT_INPUTS
 from fdgen.codegen.hardware.cells import Cell, Memory, Multiplexer, Register, Rom, Wire
 from fdgen.codegen.hardware.flow import TICK, Flow
 from fdgen.codegen.hardware.logic import Expr
+from fdgen.codegen.hardware.stores import ram_sites
 
 _LUT_BITS, _GATE_INPUTS = 64, 6
 _ECP5_BLOCK_BITS, _XILINX_BLOCK_BITS = 2048, 8256  # past these, yosys finds a block RAM cheaper than LUTs
-_RAM_SITES, _RAM_SHAPES = 4, ((32, 6), (64, 3))  # of a LUT RAM; its words and bits
 
 
 def rom_kind(bits: int) -> str:
@@ -47,9 +47,9 @@ class SharedArea:
                     counts["large_rom" if is_large else "schedule_rom"] += new
                 counts["table"] = cell.net.width * min(len(cell.entries), self.flow.interval)
             case Memory():
-                counts["bank"] = min(_ram_sites(cell, words, bits) for words, bits in _RAM_SHAPES)
+                counts["bank"] = ram_sites(cell.depth, cell.net.width)
                 counts["bank_bits"] = cell.net.width * max(cell.depth, 16)
-                counts["coefficients"] = cell.net.width * len(cell.initial)
+                counts["coefficients"] = cell.net.width * (len(cell.initial) or cell.depth)
             case Register():
                 conditions = {cell.enable, cell.reset or TICK} - {TICK}
                 counts["enable"] = sum(map(self._is_new, conditions))
@@ -61,12 +61,6 @@ class SharedArea:
         is_new = logic not in self._seen
         self._seen.add(logic)
         return is_new
-
-
-def _ram_sites(memory: Memory, words: int, bits: int) -> int:
-    """With the multiplexer among its rows."""
-    rows, width = -(-memory.depth // words), memory.net.width
-    return _RAM_SITES * -(-width // bits) * rows + width * -(-(rows - 1) // (LUT_INPUTS - 1))
 
 
 def _bits(value: Expr) -> list[Hashable]:

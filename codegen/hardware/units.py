@@ -1,10 +1,12 @@
 """Each shared multiplier's view of the schedule: what it does in every phase."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from fdgen.codegen.hardware.logic import Expr, net
 from fdgen.codegen.hardware.netlist import Coefficient, Factor, Mac, Netlist, Word
 from fdgen.codegen.hardware.schedule import Pace
 
@@ -45,8 +47,50 @@ class Unit:
         return not all(turn.is_last for turn in self.turns)
 
     @property
+    def total(self) -> Expr:
+        """It shows each sum in the clock before that is ready."""
+        return net(
+            f"{self.name}_{'sum' if self.accumulates or self.pace.holds else 'product'}", self.widths[2]
+        )
+
+    @property
     def pace(self) -> Pace:
         return self.turns[0].mac.pace
+
+
+class Operand(NamedTuple):
+    factor: Factor
+    stage: int  # in which it is read
+
+    @property
+    def word(self) -> Word | None:
+        return self.factor.bits.word
+
+
+class Inlet(NamedTuple):
+    """Where one operand a phase comes in: a bus, or the left or right side of a multiplier."""
+
+    kind: str
+    number: int
+    gathers: bool
+
+
+def inlets_of(units: list[Unit], stage: Mapping[Word, int]) -> dict[Inlet, dict[int, Operand]]:
+    """What each takes, by phase. A multiplier's left has only the operands that no bus brings it."""
+    inlets: dict[Inlet, dict[int, Operand]] = defaultdict(dict)
+    for unit in units:
+        for turn in unit.turns:
+            at, gathers = stage[turn.word] - turn.word.lag, unit.pace.gathers
+            left = Operand(turn.left, at)
+            # Its bus may have to bring the same column from another stage.
+            if (
+                turn.bus is None
+                or inlets[Inlet("bus", turn.bus, gathers)].setdefault(turn.phase, left) != left
+            ):
+                inlets[Inlet("left", unit.number, gathers)][turn.phase] = left
+            if isinstance(turn.right, Factor):
+                inlets[Inlet("right", unit.number, gathers)][turn.phase] = Operand(turn.right, at)
+    return dict(inlets)
 
 
 def units_of(netlist: Netlist) -> list[Unit]:

@@ -1,5 +1,6 @@
 """Random graphs with loadable coefficients and shared multipliers give the reference's bits."""
 
+import re
 import subprocess
 from collections import defaultdict
 from dataclasses import replace
@@ -13,7 +14,7 @@ from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Requant, Table, is_wide
 from fdgen.analyzer.fixed.image import limits, with_image
 from fdgen.analyzer.fixed.wiring import Port
-from fdgen.codegen.hardware import jobs
+from fdgen.codegen.hardware import jobs, stores
 from fdgen.codegen.hardware.schedule import Workload
 from fdgen.codegen.settings import Settings
 
@@ -130,6 +131,28 @@ def test_buses_and_finishers(family, seed, tmp_path, icarus, short_runs, free_fi
     text = (tmp_path / "k.v").read_text()
     assert all(part in text for part in ("bus0_operand", "_rest", "_fall_rom", "finisher1_hold"))
     assert_bit_exact(tmp_path, design, family)
+
+
+@pytest.fixture
+def free_memories(monkeypatch):
+    """Keep every operand and partial sum that can wait in a memory there."""
+    monkeypatch.setattr(stores, "_RING_CONTROL", -1e6)
+    monkeypatch.setattr(stores, "_QUEUE_CONTROL", -1e6)
+
+
+@pytest.mark.parametrize(("family", "seed"), [("verilog", 1), ("vhdl", 3), ("hls", 2)])
+def test_operands_in_memories(family, seed, tmp_path, icarus, short_runs, free_finishers, free_memories):
+    design = layered_folder(seed, tmp_path)
+    text = (tmp_path / "k.v").read_text()
+    assert re.search(r"_ring0\[", text) and re.search(r"(group|lefts)_queue0\[", text)
+    assert re.search(r"finisher\d_queue\d+\[", text)
+    assert_bit_exact(tmp_path, design, family)
+
+
+@pytest.mark.parametrize(("target", "has_registers"), [("fpga", False), ("asic", True)])
+def test_only_an_asic_keeps_a_folded_delay_line_in_registers(target, has_registers):
+    circuit = Settings(target=target, multipliers=4).hardware(dense_layer(4, 26))
+    assert any(tap.place > 1 for tap in circuit.pipeline.registers) == has_registers
 
 
 def test_a_table_may_be_clamped_within_its_first_entry(tmp_path, icarus, short_runs, free_finishers):
