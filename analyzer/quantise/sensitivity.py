@@ -29,6 +29,7 @@ _MAX_VALUES = 30_000_000  # signals times samples held at once
 _WORTH_SINGLE = 200_000  # signals times samples; fewer are quick enough in double precision
 _PROBES, _RUN = 256, 64  # samples on which single precision is tried, in runs of so many
 _AT_ONCE = 1 << 17  # values that stay in cache
+_LONG_RUN = 32  # samples in a row, from which copying whole runs is the quicker
 _RARE = 0.1  # a sample weight below this marks an extreme
 
 # Floors.
@@ -69,7 +70,17 @@ class Calibration:
 
     def counted(self, values: Array) -> Array:
         """The valid samples of (rows, time)."""
-        return values[:, self.valid] if isinstance(self.valid, slice) else values.take(self.rows, axis=1)
+        if isinstance(self.valid, slice):
+            return values[:, self.valid]
+        if len(self._runs) * _LONG_RUN > len(self.rows):
+            return values.take(self.rows, axis=1)
+        kept = np.empty((len(values), len(self.rows)), values.dtype)
+        return np.concatenate([values[:, run] for run in self._runs], axis=1, out=kept)
+
+    @cached_property
+    def _runs(self) -> list[slice]:
+        runs = np.split(self.rows, np.flatnonzero(np.diff(self.rows) != 1) + 1)
+        return [slice(run[0], run[-1] + 1) for run in runs]
 
 
 def calibration_length(graph: RealGraph, available: int) -> int:
