@@ -1,20 +1,22 @@
 """A fixed graph in the making, which the lowering of each kind of stage reads and adds to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.builder import FixedBuilder, SumT
-from fdgen.analyzer.fixed.graph import WORD_MAX, WORD_MIN, FixedOp
+from fdgen.analyzer.fixed.graph import WORD_MAX, WORD_MIN, Dot, FixedOp
 from fdgen.analyzer.fixed.wiring import SIGNAL, read, read_at
 from fdgen.analyzer.quantise.allocation import Formats
-from fdgen.analyzer.quantise.formats import DoesNotFit, code_bounds
-from fdgen.analyzer.quantise.platform import Platform
+from fdgen.analyzer.quantise.formats import DoesNotFit, bit_lengths, code_bounds, unclamped
+from fdgen.analyzer.quantise.platform import WORD_BITS, Platform
 from fdgen.analyzer.quantise.real import Multiply
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
 from fdgen.analyzer.quantise.thinning import importance_sample
 
+_SPARE_ROWS = 32  # made at a time, for pre-adders
 _LONG_FILTER_SAMPLES = 8192  # empirical: more take longer, and give a slightly better fit
 
 
@@ -44,10 +46,22 @@ class Draft:
     def add(self, op: FixedOp, names: Sequence[int] = ()) -> Array:
         """`FixedBuilder.add`, which also runs the op unless no stage will read its codes."""
         numbers = self.builder.add(op, names)
+        if (lacking := numbers[-1] + 1 + len(self.graph.fed_back) - len(self._codes)) > 0:
+            # Expected feedback is found from the end.
+            self._codes = np.insert(self._codes, [numbers[0]] * max(lacking, _SPARE_ROWS), 0, axis=0)
         if not names or self._is_read[names].any():
             for span in self._spans:
                 self._codes[numbers, span] = op.apply(read(self._codes, op.operands, span))
         return numbers
+
+    def add_sums(self, layer: str, operands: Array, weights: Array) -> tuple[Array, Array]:
+        """Signals for sums that never saturate, and the low bits that each loses in order to fit a word."""
+        zeros = np.zeros(len(weights), np.int64)
+        op = Dot(layer, operands, weights, unclamped(zeros, zeros))
+        least, greatest = op.sum_bounds(*self.builder.ranges(operands))
+        shifts = np.maximum(bit_lengths(np.maximum(-least - 1, greatest).clip(0)) + 1 - WORD_BITS, 0)
+        op = replace(op, requant=unclamped(zeros, shifts))
+        return self.add(self.clamped(op, zeros + WORD_MIN, zeros + WORD_MAX)), shifts
 
     def codes(self, operands: Array) -> Array:
         """(operands, samples), over the samples to which weights are fitted."""

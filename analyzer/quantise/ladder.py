@@ -7,6 +7,7 @@ meets the goal. It is bracketed in strides, then bisected on a logarithmic scale
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fdgen.analyzer.progress import note
 from fdgen.analyzer.quantise.formats import DoesNotFit
 from fdgen.analyzer.quantise.lowering import lower
 from fdgen.analyzer.quantise.platform import Platform
+from fdgen.analyzer.quantise.pre_adders import pre_adding_stages
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
 from fdgen.analyzer.quantise.task import Task
 
@@ -24,6 +26,8 @@ _BACK_OFF = 1.2  # the first step down in price after a rejection; each further 
 _MAX_BACK_OFFS = 14  # on one ladder, by when the price has fallen a hundred million times
 _LEAST_GAIN = 0.02  # of the way to the goal, that finer words must bring
 _NEAR_MISS = 1.15  # times the budget
+# With pre-adders the edge lies a little above the one without: a short stride, and the octaves to draw from.
+_SHORT_STRIDE, _NEAR_EDGE = 1.5, (-0.08, 0.45)
 
 
 class Ladder:
@@ -41,6 +45,7 @@ class Ladder:
         start: float,
         rounds: int,
         is_near: bool = False,
+        stride: float = _STRIDE,
     ) -> None:
         self.task, self.sensitivity, self.platform = task, sensitivity, platform
         self.tried: dict[float, tuple[FixedGraph | None, float]] = {}
@@ -48,7 +53,7 @@ class Ladder:
         # Loadable formats must serve later weights too, and a long filter fits its calibration data too well.
         if platform.loads_network or sensitivity.graph.has_long_filter:
             self._goal = task.budget / 2 if task.budget > 0 else task.budget - 3
-        self._waiting = self._coarsest(start, rounds, is_near)  # prices whose designs are on offer
+        self._waiting = self._coarsest(start, rounds, is_near, stride)  # prices whose designs are on offer
         self._lowest = min(self._waiting or self.tried)
 
     @property
@@ -84,6 +89,16 @@ class Ladder:
         prices = [self.price * 2**octave for octave in octaves]
         self._waiting += [p for p in prices if p not in self._waiting and self.loss(p) <= self._goal]
 
+    def with_pre_adders(self, draws: int) -> "Ladder | None":
+        """The same graph again, if any stage of it may have them. Its designs take several times as long to round."""
+        if not (self.offers and pre_adding_stages(self.sensitivity.graph, self.platform)):
+            return None
+        platform = replace(self.platform, pre_adds=True)
+        ladder = Ladder(self.task, self.sensitivity, platform, self.price, 1, stride=_SHORT_STRIDE)
+        if ladder.offers:
+            ladder.offer_near_edge(np.linspace(*_NEAR_EDGE, draws).tolist())
+        return ladder
+
     def take(self, area: Callable[[FixedGraph], float]) -> FixedGraph:
         """The cheapest design on offer, which is then on offer no more."""
         place, (design, _) = min(enumerate(self.offers), key=lambda offer: area(offer[1][0]))
@@ -103,18 +118,18 @@ class Ladder:
         near = max(self.task.budget, _NEAR_MISS * self.task.budget)
         self._waiting = sorted((p for p in self.tried if self.loss(p) <= near), key=self.loss)[:3]
 
-    def _coarsest(self, price: float, rounds: int, is_near: bool) -> list[float]:
+    def _coarsest(self, price: float, rounds: int, is_near: bool, stride: float) -> list[float]:
         """The highest prices whose designs meet the goal."""
         goal = self._goal
         passes = self.loss(price) <= goal
-        for stride in range(_MAX_STRIDES):
-            previous, price = price, price * _STRIDE if passes else price / _STRIDE
+        for taken in range(_MAX_STRIDES):
+            previous, price = price, price * stride if passes else price / stride
             if (self.loss(price) <= goal) != passes:
                 break
             # Far from the edge, all coarse designs may be equally bad.
-            earlier = previous * _STRIDE if stride else previous
+            earlier = previous * stride if taken else previous
             gained, lacking = self.loss(earlier) - self.loss(price), self.loss(price) - goal
-            if not passes and (is_near or stride > 2) and gained < _LEAST_GAIN * lacking:
+            if not passes and (is_near or taken > 2) and gained < _LEAST_GAIN * lacking:
                 break  # finer words no longer help
         for _ in range(rounds):
             good = max((p for p in self.tried if self.loss(p) <= goal), default=np.inf)

@@ -15,6 +15,7 @@ from fdgen.analyzer.quantise.draft import Draft
 from fdgen.analyzer.quantise.formats import DoesNotFit, balanced_step, bit_lengths, unclamped
 from fdgen.analyzer.quantise.loadable import Demand, load_weights, loadable_dot
 from fdgen.analyzer.quantise.moments import mean_of
+from fdgen.analyzer.quantise.pre_adders import PreAdders
 from fdgen.analyzer.quantise.real import Affine
 from fdgen.analyzer.quantise.sums import Request, exact_drops, fit_sum
 from fdgen.analyzer.quantise.tables import Domain, choose_domain
@@ -26,7 +27,7 @@ _MARGINS = (1.2, 2.4, 8.0, 64.0)  # tried in turn, until the sum fits
 _TABLE_MARGIN = 4.0  # before a table, whose step is settled first
 
 
-def lower_affine(draft: Draft, stage: Affine, index: int) -> Dot:
+def lower_affine(draft: Draft, stage: Affine, index: int, pre_adders: PreAdders) -> Dot:
     formats, platform = draft.formats, draft.platform
     if stage.curve and platform.target.free_table_scales:
         align_steps(
@@ -35,7 +36,7 @@ def lower_affine(draft: Draft, stage: Affine, index: int) -> Dot:
     domain = _table_domain(draft, stage, index) if stage.curve else None
     if stage.loadable:
         return _activated(draft, _loadable_sum(draft, stage, index, domain), stage, index, domain)
-    request, exact = _request(draft, stage, index, domain)
+    request, exact = _request(draft, stage, index, domain, pre_adders)
     for margin in _MARGINS:
         with suppress(DoesNotFit):
             op = _constant_sum(draft, stage, index, domain, request, exact, margin)
@@ -73,7 +74,9 @@ def _table_domain(draft: Draft, stage: Affine, index: int) -> Domain:
     return choose_domain(stage.curve, *pooled, platform, finest.max(), growth).repeated(len(x))
 
 
-def _request(draft: Draft, stage: Affine, index: int, domain: Domain | None) -> tuple[Request, Array]:
+def _request(
+    draft: Draft, stage: Affine, index: int, domain: Domain | None, pre_adders: PreAdders
+) -> tuple[Request, Array]:
     """The fitting problem for the weights that may be rounded, and which columns are left out as exact."""
     sensitivity, formats, made = draft.sensitivity, draft.formats, draft.graph.made_by(index)
     operands, weights = draft.builder.operands(stage.operands), _per_count(draft, stage)
@@ -81,15 +84,19 @@ def _request(draft: Draft, stage: Affine, index: int, domain: Domain | None) -> 
     is_shift = np.frexp(np.abs(weights) / formats.step[made, None] + (weights == 0))[0] == 0.5
     exact, x = sensitivity.held(stage) & is_shift.all(axis=0), draft.codes(operands)
     rest = draft.totals(index) - weights[:, exact] @ x[exact] if exact.any() else draft.totals(index)
+    live = ~exact & stage.weights.any(axis=0)
+    dictionary = pre_adders.dictionary(index, stage.operands[live])
+    fitted = live if dictionary else ~exact
     request = Request(
-        operands[~exact],
-        *draft.builder.ranges(operands[~exact]),
-        regression=Regression.of(weights[:, ~exact], x[~exact], rest, draft.emphasis(index)),
+        operands[fitted],
+        *draft.builder.ranges(operands[fitted]),
+        regression=Regression.of(weights[:, fitted], x[fitted], rest, draft.emphasis(index)),
         stiffness=sensitivity.total_gain[index] / draft.price,
         step=domain.step if domain else formats.step[made],
         pinned=formats.pinned[made] | bool(domain) | exact.any(),
         limit=np.maximum(domain.reach if domain else formats.limit[made], np.abs(stage.bias)),
         reserved=np.abs(weights[:, exact]).sum(axis=1),
+        dictionary=dictionary,
     )
     return request, exact
 

@@ -8,6 +8,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from fdgen.analyzer.quantise.draft import Draft
 from fdgen.analyzer.quantise.lower_affine import lower_affine
 from fdgen.analyzer.quantise.lower_multiply import lower_multiply
 from fdgen.analyzer.quantise.platform import Platform
+from fdgen.analyzer.quantise.pre_adders import PreAdders
 from fdgen.analyzer.quantise.real import Affine, Multiply, Rom
 from fdgen.analyzer.quantise.sensitivity import Sensitivity
 
@@ -27,8 +29,15 @@ def lower(sensitivity: Sensitivity, price: float, platform: Platform) -> FixedGr
     """`price` is the distortion that one LUT's worth of area must save to be worth having."""
     graph = sensitivity.graph
     draft = Draft(sensitivity, price, platform, choose_formats(sensitivity, price, platform))
+    # Each returns the op that makes the stage's signals, and leaves their final steps in `draft.formats`.
+    lowerings: dict[type, Callable[[Draft, Any, int], FixedOp]] = {
+        Affine: partial(lower_affine, pre_adders=PreAdders(draft)),
+        Multiply: lower_multiply,
+        Rom: _lower_rom,
+        Argmax: _lower_argmax,
+    }
     for index, stage in enumerate(graph.ops):
-        op = _LOWERINGS[type(stage)](draft, stage, index)
+        op = lowerings[type(stage)](draft, stage, index)
         draft.add(op, names=range(graph.starts[index], graph.starts[index + 1]))
     return without_dead_signals(draft.builder.finish(map(draft.builder.port, graph.outputs)))
 
@@ -54,12 +63,3 @@ def _lower_argmax(draft: Draft, stage: Argmax, index: int) -> Argmax:
     """Its scores already share a step, and its result is a whole number."""
     draft.formats.step[draft.graph.made_by(index)] = 1.0
     return replace(stage, operands=draft.builder.operands(stage.operands))
-
-
-# Each returns the op that makes the stage's signals, and leaves their final steps in `draft.formats`.
-_LOWERINGS: dict[type, Callable[[Draft, Any, int], FixedOp]] = {
-    Affine: lower_affine,
-    Multiply: lower_multiply,
-    Rom: _lower_rom,
-    Argmax: _lower_argmax,
-}

@@ -20,6 +20,7 @@ class Platform:
     headroom: float = 1.0  # bits by which those weights, and the signals that follow, may grow
     output_filters: frozenset[str] = frozenset()  # layers that only filter an input and add it to the output
     adapts: bool = False  # the one loadable layer is a complex filter, which the task will make adaptive
+    pre_adds: bool = False  # signed digits may multiply sums of two operands, which takes longer to search
 
     @cached_property
     def target(self) -> Target:

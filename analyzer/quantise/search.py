@@ -78,6 +78,7 @@ def _search(
         while wanted > 0 and (ladder := next(supply, None)):
             ladders += [ladder] * bool(ladder.offers)
             wanted -= bool(ladder.offers)
+    ladders += filter(None, [min(ladders, key=priced).with_pre_adders(draws=rounds)])
     rejected: list[float] = []
     while np.isfinite(priced(ladder := min(ladders, key=priced))):
         design = ladder.take(area)

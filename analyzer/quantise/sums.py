@@ -11,6 +11,7 @@ from fdgen.analyzer.arrays import Array
 from fdgen.analyzer.fixed.graph import SUM_MAX, WORD_MAX
 from fdgen.analyzer.quantise.formats import MAX_DROP, MAX_SHIFT, STEPS_PER_NOISE, balanced_step, bit_lengths
 from fdgen.analyzer.quantise.platform import Platform
+from fdgen.analyzer.quantise.pursuit import Dictionary, pursue
 from fdgen.analyzer.quantise.rounding import Multiples, SignedDigits
 from fdgen.analyzer.quantise.targets import Target
 from fdgen.analyzer.quantise.weights import Regression, digit_terms, with_drops
@@ -40,6 +41,7 @@ class Request:
     pinned: Array
     limit: Array  # the greatest output that must be held
     reserved: Array  # per row: the weight of an input that is added afterwards, exactly
+    dictionary: Dictionary | None = None  # the operands, and pre-added pairs of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +138,14 @@ def _with_adders(request: Request, finest: Array, target: Target) -> Sum:
     )
     grid = step * 2.0 ** (spacing - shift)
     bits = bit_lengths(request.high - request.low)
-    weights, cost = fit.rounded(
-        grid, request.stiffness, lambda at, scale: SignedDigits(bits[at], scale / STEPS_PER_NOISE, bit_area)
-    )
+    if dictionary := request.dictionary:
+        weights, cost = pursue(fit, dictionary, grid, request.stiffness, bit_area)
+    else:
+        weights, cost = fit.rounded(
+            grid,
+            request.stiffness,
+            lambda at, scale: SignedDigits(bits[at], scale / STEPS_PER_NOISE, bit_area),
+        )
     best = (cost + target.signal_bit_area * np.ceil(np.log2(request.limit / step + 0.5))).argmin(axis=0)
-    operands, integers = digit_terms(request.operands, weights[best, rows])
+    operands, integers = digit_terms((dictionary or request).operands, weights[best, rows])
     return Sum(operands, integers << spacing[best, rows, None], step[best, rows], shift[best, rows])

@@ -118,10 +118,11 @@ def test_correlators_stand_in_for_a_network_that_learnt_them(
         with_hidden_layer(**model), output=tmp_path, snr_db=9, envelope="capture", **options
     )
     receiver = read_folder(tmp_path).kernels["psk_decoded"]
-    assert result.retrained == replaced and len(receiver.ops) == 3 - replaced
+    stages = [op for op in receiver.ops if not op.layer.endswith("pre-adder")]
+    assert result.retrained == replaced and len(stages) == 3 - replaced
     assert result.loss_db <= 0.1 and ("retraining_gain_db" in result) == replaced
     assert bool(result.networks_kept) == (bool(options) and not replaced)
-    assert (2 in receiver.ops[0].operands[:, 0]) == ("blind" not in model)
+    assert any(2 in op.operands[:, 0] for op in receiver.ops) == ("blind" not in model)
 
 
 def test_a_channel_that_is_none_is_refused(tmp_path):
