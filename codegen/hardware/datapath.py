@@ -11,6 +11,7 @@ from fdgen.codegen.hardware.logic import (
     literal,
     multiplied,
     net,
+    repeat,
     widened,
 )
 from fdgen.codegen.hardware.netlist import Bits, Word
@@ -42,7 +43,9 @@ def arithmetic(word: Word, pipeline: Pipeline, io: Interface, mark_dsps: bool) -
             return Rom(target, args[0], list(word.numbers))
         case "select":
             cases, value = _cases(args, width)
-            if cases:
+            if len(cases) > 1 and all(end.op == "constant" for _, end in cases):
+                value = _masked(cases, value)
+            elif cases:
                 return Choice(target, cases, value)
     return Wire(target, value, wants_dsp=mark_dsps and bool(word.multipliers))
 
@@ -56,6 +59,19 @@ def _cases(args: list[Expr], width: int) -> tuple[list[tuple[Expr, Expr]], Expr]
         elif test.number:
             return cases, widened(value, width)
     return cases, widened(args[-1], width)
+
+
+def _masked(cases: list[tuple[Expr, Expr]], value: Expr) -> Expr:
+    """A clamp as gates. Synthesis would move one end of a choice into a register's reset, which costs more LUTs."""
+    for test, end in reversed(cases):
+        mask = repeat(test, value.width)
+        if end.is_zero:
+            value &= ~mask
+        elif end == literal(-1, value.width):
+            value |= mask
+        else:
+            value = (value & ~mask) | (end & mask)
+    return value
 
 
 def _times(value: Expr, factor: int, width: int) -> Expr:

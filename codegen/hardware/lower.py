@@ -24,6 +24,8 @@ from fdgen.codegen.hardware.netlist import Bits, Netlist, Word, constant, joined
 from fdgen.codegen.hardware.products import Products, Resources, bulk_delays
 
 _FEEDBACK_LEVELS = 8  # enough for the other terms of a loop to be added up
+# Adders a stage. A deeper stage asks for low latency, so it gets no register that only saves LUTs.
+_SHALLOW = 3
 
 
 def build_netlist(graph: FixedGraph, resources: Resources) -> Netlist:
@@ -163,8 +165,16 @@ class _Lowering:
                 self._look_up(table, channel, self.builder.make("code", "select", width, choices), signal)
             else:
                 self._define(signal, "select", choices)
+                if len(choices) > 1 and index not in self.graph.phases[1]:
+                    self._register_clamp(self._word(signal))
         if adaptive and op is self.graph.ops[-1]:
             self.watcher = adaptive.watcher(self.signals[-2:])
+
+    def _register_clamp(self, word: Word) -> None:
+        """Lacking a register after a clamp, synthesis copies its logic into each counter that reads it."""
+        if self.resources.counters and (depth := max(1, int(self.resources.depth))) <= _SHALLOW:
+            word.ends_stage = True
+            self.arrivals[word] += -int(self.arrivals[word]) % depth
 
     def _look_up(self, table: Table, channel: int, code: Bits, signal: int) -> None:
         bits, result = int(table.fraction_bits[channel]), self.signals[signal]

@@ -59,6 +59,7 @@ class Word:
     rows: tuple["Row", ...] = ()  # its args and constants, as the operands that they make up
     batch: "Word | None" = None  # the first of some words that must share a stage
     arrival: float = 0.0  # logic levels from the inputs, pipelining aside
+    ends_stage: bool = False  # a register stands between it and any logic that reads it
 
     @property
     def layer(self) -> str:

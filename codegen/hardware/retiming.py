@@ -89,7 +89,7 @@ def _cuts(
             before[start] = max(before.get(start, 0), length)
         is_table = words[0].op == "rom"
         own = limit if is_table else max(depth[word] if is_loop else word.levels for word in words)
-        paths.append({n: own} if own else {})
+        paths.append({n: limit if words[0].ends_stage and not is_loop else own} if own else {})
         for start, length in before.items() if is_loop or not words[0].reads_registers else ():
             if now[start] < now[n] and (is_loop or (own and length + own > limit)):
                 yield start, n, 1

@@ -47,20 +47,20 @@ def _earliest(units: list[Unit], limit: float) -> dict[Word, int]:
     depth: dict[Word, float] = {}
     # A table stands between two registers. Lacking the second, synthesis moves the first behind the table and
     # copies the logic before its address into every bit of it.
-    looked_up: set[Word] = set()
+    ends: set[Word] = set()  # that a register must follow
     for unit in units:
         words = unit.words
         at = max((stage.get(arg.word, 0) for word in words for arg in word.args if arg.word), default=0)
         waited = max(_ready(word, at, stage, depth) for word in words)
-        follows_table = any(
-            a.word in looked_up and not a.delay and stage[a.word] == at for word in words for a in word.args
+        follows_end = any(
+            a.word in ends and not a.delay and stage[a.word] == at for word in words for a in word.args
         )
-        if waited and _starts_stage(unit, 0 if follows_table else limit - waited):
+        if waited and _starts_stage(unit, 0 if follows_end else limit - waited):
             at += 1
-        elif follows_table:
-            looked_up.update(words)  # only another name for it
-        if not unit.is_loop and words[0].op == "rom":
-            looked_up.update(words)
+        elif follows_end:
+            ends.update(words)  # only another name for it
+        if not unit.is_loop and (words[0].op == "rom" or words[0].ends_stage):
+            ends.update(words)
         for word in (word for word in words if word.reads_registers):
             at = max(at, 1, *(stage[arg.word] + 1 for arg in word.args if arg.word and not arg.delay))
         at += words[0].lag

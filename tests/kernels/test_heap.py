@@ -75,6 +75,21 @@ def test_yosys_puts_the_counters_into_the_luts_of_the_adders(tmp_path, needs):
     assert counted(circuit)["compressor"] <= sites < (terms - 1) * bits  # what plain adders take at the least
 
 
+@pytest.mark.parametrize(("depth", "has_register"), [(2.5, True), (3.5, True), (12, False)])
+def test_a_register_follows_each_clamp_unless_the_stages_are_deep(depth, has_register):
+    operands = np.array([(signal, 0, 7) for signal in range(12)])
+    weights = (
+        np.arange(12) < np.resize([1, 1, 12, 1, 5], 10)[:, None]
+    )  # the neurons are ready at different depths
+    hidden = Dot("hidden", operands, weights.astype(int), requant(*[(0, 0, 0, 127)] * 10))
+    operands = np.array([(12 + neuron, 0, 0) for neuron in range(10)])
+    total = Dot("total", operands, np.ones((1, 10), int), requant((0, 0, 0, 32767)))
+    graph = FixedGraph((Port("x", tuple(range(12))),), (hidden, total), (Port("y", (22,)),))
+    pipeline = Settings(depth=depth).hardware(graph).pipeline
+    reads = pipeline.netlist.dependencies.out_edges(pipeline.netlist.signals[12:22])
+    assert {pipeline.stage[reader] > pipeline.stage[clamp] for clamp, reader in reads} == {has_register}
+
+
 @pytest.mark.parametrize("device", ["xc7", "ecp5"])
 def test_a_loop_is_no_deeper_than_a_tree_of_its_feedback(device):
     count = 16
