@@ -103,7 +103,7 @@ class Case:
         from peer_hgq import Retrained
 
         start = time.process_time()
-        peer = Retrained(self.graph, self.capture.tx, self.capture.rx, self.parts.train, BUDGET)
+        peer = Retrained(self.graph, self.capture.tx, self.capture.rx, self.parts, BUDGET)
         logic, seconds = peer.logic(), time.process_time() - start
         return {**synthesised(logic, fuses), "losses": self.losses(peer.cancel), "seconds": seconds}
 
