@@ -2,12 +2,12 @@
 
 python benchmarks/speed.py [PART or MODEL ...]
 
-A part is `main` (ffnn18.h5 beside ONNX Runtime and TensorFlow), `peers` (hls4ml, alkaid and cold start-up) or
-`families`; all three run by default. A model is a spec such as cvnn:7, or a canceller's file for the paper's capture.
+A part is `main` (ffnn18.h5 beside ONNX Runtime and TensorFlow), `peers` (the simulations of hls4ml and alkaid),
+`commands` (the time to a compiled kernel, beside hls4ml) or `families`; all run by default. A model is a spec such as
+cvnn:7, or a canceller's file for the paper's capture.
 """
 
-import contextlib
-import io
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from common import CAPTURE, FFNN18, SHARED, best_seconds, row, start_table, trained, use_one_core, verdict
 from kernel_rates import SAMPLES, Built
+from peer_hls4ml import hls4ml_compiled, hls4ml_input
 from peer_runtimes import dense_layers, onnx_rate, tensorflow_rate
 
 import fdgen
@@ -75,21 +76,12 @@ def filter_rate(path):
     return tensorflow_rate(lambda x: x @ kernel, (None, len(kernel)))
 
 
-def hls4ml_figures(folder):
-    """Its bit-true C simulation of the network alone, at the least uniform width that keeps the dB."""
-    import hls4ml
-    import keras
-
-    model = keras.saving.load_model(FFNN18, compile=False)
-    with contextlib.redirect_stdout(io.StringIO()):
-        start = time.perf_counter()
-        config = hls4ml.utils.config_from_keras_model(model, default_precision="ap_fixed<20,5>")
-        converted = hls4ml.converters.convert_from_keras_model(
-            model, hls_config=config, output_dir=str(folder), backend="Vitis"
-        )
-        converted.compile()
-    seconds, x = time.perf_counter() - start, np.random.default_rng(0).normal(0, 0.7, (4096, 26))
-    return len(x) / best_seconds(lambda: converted.predict(x)) / 1e6, seconds
+def hls4ml_rate(folder):
+    converted, x = (
+        hls4ml_compiled(hls4ml_input(), folder),
+        np.random.default_rng(0).normal(0, 0.7, (4096, 26)),
+    )
+    return len(x) / best_seconds(lambda: converted.predict(x)) / 1e6
 
 
 def alkaid_rate():
@@ -107,14 +99,29 @@ def alkaid_rate():
     return len(x) / best_seconds(lambda: logic.predict(x, n_threads=1)) / 1e6
 
 
+def seconds(call):
+    """On the clock and on the processor, children included: the quickest of three calls, after one to warm up."""
+
+    def once():
+        start, used = time.perf_counter(), sum(os.times()[:4])
+        call()
+        return time.perf_counter() - start, sum(os.times()[:4]) - used
+
+    once()
+    return min(once() for _ in range(3))
+
+
 def cold_seconds(*commands):
+    """Each is the arguments of a new Python process. The call that warms up leaves bytecode, as an install does."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+
     def run():
         for command in commands:
             subprocess.run(
-                [sys.executable, "-m", "fdgen", *map(str, command)], check=True, capture_output=True
+                [sys.executable, *map(str, command)], check=True, capture_output=True, env=environment
             )
 
-    return best_seconds(run)
+    return seconds(run)
 
 
 def main(scratch):
@@ -158,19 +165,37 @@ def main(scratch):
 
 
 def peers(scratch):
-    hls4ml, hls4ml_seconds = hls4ml_figures(scratch / "hls4ml")
     start_table("ffnn18.h5, bit-true", "MS/s")
     row("alkaid", f"{alkaid_rate():.2f}")
-    row("hls4ml, network alone", f"{hls4ml:.3f}")
-    generate = ["generate", FFNN18, "--capture", CAPTURE, "--target", "cpu", "-o", scratch / "cold"]
-    cost, job = (
-        cold_seconds(["cost", FFNN18]),
-        cold_seconds(generate, ["verify", scratch / "cold", "--backend", "c"]),
-    )
-    start_table("from a cold process", "seconds", "target")
-    row("fdgen cost", f"{cost:.2f}", f"1 s {verdict(cost < 1)}")
-    row("fdgen generate, then verify --backend c", job, f"5 s {verdict(job < 5)}")
-    row("hls4ml convert and compile, imports not counted", hls4ml_seconds, "")
+    row("hls4ml, network alone", f"{hls4ml_rate(scratch / 'hls4ml'):.3f}")
+
+
+def commands(scratch):
+    """From a model to a compiled bit-true kernel. Only fdgen searches for word lengths and checks the result."""
+    ours, theirs, network = scratch / "kernel", scratch / "converted", hls4ml_input()
+
+    def in_python():
+        fdgen.generate(FFNN18, CAPTURE, ours, target="cpu")
+        assert fdgen.verify(ours, backends=["c"]).passed
+
+    cost = cold_seconds(["-m", "fdgen", "cost", FFNN18])
+    generate = ["-m", "fdgen", "generate", FFNN18, "--capture", CAPTURE, "--target", "cpu", "-o", ours]
+    cold = cold_seconds(generate, ["-m", "fdgen", "verify", ours, "--backend", "c"])
+    peer_cold = cold_seconds([Path(__file__).with_name("peer_hls4ml.py"), theirs])
+    warm, peer_warm = seconds(in_python), seconds(lambda: hls4ml_compiled(network, theirs))
+    start_table("seconds on one core: clock, processor", "fdgen", "hls4ml", "ratio", "target")
+
+    def shown(times):
+        return f"{times[0]:.2f}, {times[1]:.2f}"
+
+    row("cost, from a cold process", shown(cost), "", "", f"1 s {verdict(cost[0] < 1)}")
+    for title, own, peer in (
+        ("generate and verify --backend c, both tools from cold processes", cold, peer_cold),
+        ("the same, both with their imports done", warm, peer_warm),
+        ("fdgen from cold processes, hls4ml with its imports done", cold, peer_warm),
+    ):
+        ratio = peer[0] / own[0]
+        row(title, shown(own), shown(peer), ratio, f"2x {verdict(ratio >= 2)}")
 
 
 def models(scratch, names):
@@ -210,7 +235,8 @@ def models(scratch, names):
 if __name__ == "__main__":
     use_one_core()
     with tempfile.TemporaryDirectory() as directory:
-        asked, parts = sys.argv[1:] or ["main", "peers", "families"], {"main": main, "peers": peers}
+        parts = {part.__name__: part for part in (main, peers, commands)}
+        asked = sys.argv[1:] or [*parts, "families"]
         for part in filter(None, map(parts.get, asked)):
             part(Path(directory))
         names = [
