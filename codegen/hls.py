@@ -34,6 +34,7 @@ from fdgen.codegen.text import commented, indented, render, rows
 
 CellT = TypeVar("CellT", bound=Cell)
 _WIRING_BITS = 64  # the most that `part` and `pad` take
+_INT_BITS = 31
 _INFIX = {"and": "&", "or": "|", "xor": "^", "add": "+", "sub": "-", "mul": "*", "equal": "==", "less": "<"}
 
 
@@ -174,7 +175,8 @@ class _Printer:
                 )
                 yield "}"
             case Rom():
-                yield f"static const int {name}_table[{len(cell.entries)}] = {{"
+                entry = "long long" if cell.net.width > _INT_BITS else "int"
+                yield f"static const {entry} {name}_table[{len(cell.entries)}] = {{"
                 yield from (*indented(rows(cell.entries, ",")), "};")
                 yield f"{driven} = {name}_table[{self._index(cell.address)}];"
 

@@ -19,6 +19,7 @@ from fdgen.codegen.text import TIE, indented, render, rows
 
 _INFIX = {"and": "and", "or": "or", "xor": "xor", "add": "+", "sub": "-", "equal": "?=", "less": "?<"}
 _PREFIX = {"not": "not", "any": "or"}
+_INTEGER_BITS = 31  # of a positive integer, as far as every tool goes
 # Keywords up to VHDL-2019, and the library names that an entity of the same name would hide from its own code.
 _TAKEN = frozenset(
     """
@@ -58,6 +59,10 @@ class _Printer:
         for cell in (cell for cell in block.cells if cell.net.name not in self.ports):
             name, width, kind, start = cell.net.name, cell.net.width, self.type_of(cell.net), ""
             match cell:
+                case Rom() if width > _INTEGER_BITS:
+                    yield f"type {name}_type is array (0 to {len(cell.entries) - 1}) of {kind};"
+                    yield f"constant {name}_table : {name}_type := ("
+                    yield from (*indented(rows((_number(n, width) for n in cell.entries), ",")), ");")
                 case Rom():
                     yield f"constant {name}_table : integer_vector(0 to {len(cell.entries) - 1}) := ("
                     yield from (*indented(rows(cell.entries, ",")), ");")
@@ -99,6 +104,8 @@ class _Printer:
                 yield f"with {self._index(cell.selector)} select {name} <="
                 yield from indented(f"{value} when {number}," for number, value in enumerate(values))
                 yield f"    {last} when others;"
+            case Rom() if width > _INTEGER_BITS:
+                yield f"{name} <= {name}_table({self._index(cell.address)});"
             case Rom():
                 entry = f"to_signed({name}_table({self._index(cell.address)}), {width + 1})"
                 yield f"{name} <= {f'unsigned({entry}({width - 1} downto 0))' if width > 1 else f'{entry}(0)'};"

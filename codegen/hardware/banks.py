@@ -9,6 +9,7 @@ from fdgen.codegen.hardware.logic import (
     Expr,
     any_bit,
     concat,
+    literal,
     net,
     repeat,
     sign_extended,
@@ -77,8 +78,13 @@ class Banks:
         """The bank of the sample in that stage."""
         return self._bank.part(stage)
 
-    def memory(self, name: str, width: int, values: Mapping[int, Coefficient]) -> tuple[list[Cell], Memory]:
-        """A memory addressed by place and bank, after the cells that feed it. It has at most a place a phase."""
+    def memory(
+        self, name: str, width: int, values: Mapping[int, Coefficient], is_offset: bool
+    ) -> tuple[list[Cell], Memory]:
+        """A memory addressed by place and bank, after the cells that feed it. It has at most a place a phase.
+
+        If it `is_offset`, it holds each value with the top bit inverted.
+        """
         listed = sorted((c.address, c.signed_width) for c in values.values() if c.address is not None)
         if self.flow.interval == 1:
             takes = self.is_within(listed[0][0], 1)
@@ -92,11 +98,14 @@ class Banks:
         ]
         written, enable, bits = net(f"{name}_written", width), net(f"{name}_takes"), max(values).bit_length()
         address = concat(self._place.part(0, bits), ~_ACTIVE) if bits else ~_ACTIVE
-        initial = {2 * place + bank: c.value for place, c in values.items() for bank in (0, 1)}
+        offset = is_offset << width - 1
+        initial = {2 * place + bank: c.value + offset for place, c in values.items() for bank in (0, 1)}
         cells: list[Cell] = [Wire(enable, STORES & takes, "decoder"), choice(written, formats)]
-        return cells, Memory(
-            net(name, width), 2 * min(1 << bits, self.flow.interval), address, written, enable, initial
+        depth, value = (
+            2 * min(1 << bits, self.flow.interval),
+            written ^ literal(offset, width) if offset else written,
         )
+        return cells, Memory(net(name, width), depth, address, value, enable, initial)
 
     def decoder(self) -> list[Block]:
         """It finds the memory and the place of a word of the image, once every memory has been made."""

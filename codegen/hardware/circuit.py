@@ -16,6 +16,7 @@ from fdgen.codegen.hardware.logic import concat
 from fdgen.codegen.hardware.multipliers import biased
 from fdgen.codegen.hardware.netlist import Group, Word
 from fdgen.codegen.hardware.pipeline import Pipeline, Tap
+from fdgen.codegen.hardware.shifters import Shifters
 from fdgen.codegen.interface import Interface
 from fdgen.codegen.text import comment
 
@@ -28,14 +29,18 @@ class Circuit:
     ) -> None:
         self.io, self.pipeline, self.mark_dsps, self.is_asic = io, pipeline, mark_dsps, is_asic
         self.flow = flow = Flow(pipeline.stages, pipeline.netlist.interval)
-        self.shifted = {} if is_asic else pipeline.shifted  # an ASIC gates the clock of each stage
         self.folded = Folded(pipeline, flow, io.registers)
         self.banks = banks = self.folded.banks
-        self.update = update = Update(io.adaptation, pipeline, flow) if io.adaptation else None
+        self.update = update = Update(io.adaptation, self.folded.operands) if io.adaptation else None
         self.has_ticks = bool(self.folded.units or update)  # some cells work at every clock of an interval
+        self.shifters = Shifters(pipeline, flow, is_asic)
         port = update.lite_port(io.cfg_bits) if update else lite_port(banks) if banks else []
         self.buses = [flow.handshake(io, self.has_ticks), *port]
-        self.control = [flow.occupancy(), *([banks.tracking(is_asic)] if banks else ())]
+        self.control = [
+            flow.occupancy(),
+            *([banks.tracking(is_asic)] if banks else ()),
+            *self.shifters.blocks,
+        ]
         # The words that are not one cell each. A `mac` without a bias comes whole from its multiplier.
         self.compound: dict[Word, list[Cell]] = {word: [] for word in (update.words if update else ())}
         for word in pipeline.netlist.words:
@@ -85,7 +90,7 @@ class Circuit:
         results = {tap for port in self._results for tap in port}
         for tap, register in pipeline.registers.items():
             if tap not in results:
-                behind[tap.word].append(stage_register(register, pipeline, self.flow, tap in self.shifted))
+                behind[tap.word].append(stage_register(register, pipeline, self.shifters))
         groups: dict[Group, list[Cell]] = defaultdict(list)
         for word in pipeline.netlist.words:
             cells = compressor_cells(word, pipeline) if word.rows else self.compound.get(word)
@@ -102,7 +107,7 @@ class Circuit:
     def outputs(self) -> Block:
         pipeline, cells = self.pipeline, list[Cell]()
         for stream, taps in zip(self.io.outputs, self._results):
-            cells += [stage_register(pipeline.registers[tap], pipeline, self.flow) for tap in taps]
+            cells += [stage_register(pipeline.registers[tap], pipeline, self.shifters) for tap in taps]
             cells.append(Wire(data_of(stream, self.io.lanes), concat(*map(pipeline.net, reversed(taps)))))
         return Block(["The last stage loads the results, in two's complement."], cells)
 

@@ -1,7 +1,7 @@
 """The cells for the words of a pipelined netlist, and for the registers behind them."""
 
 from fdgen.codegen.hardware.cells import RESET, Cell, Choice, Memory, Register, Rom, Wire
-from fdgen.codegen.hardware.flow import ADVANCE, Flow, data_of
+from fdgen.codegen.hardware.flow import Flow, data_of
 from fdgen.codegen.hardware.logic import (
     Expr,
     any_bit,
@@ -16,6 +16,7 @@ from fdgen.codegen.hardware.logic import (
 )
 from fdgen.codegen.hardware.netlist import Bits, Word
 from fdgen.codegen.hardware.pipeline import Pipeline, StageRegister, Tap
+from fdgen.codegen.hardware.shifters import Shifters
 from fdgen.codegen.interface import Interface
 
 
@@ -80,16 +81,13 @@ def _times(value: Expr, factor: int, width: int) -> Expr:
     return widened(value, width, factor.bit_length() - 1)
 
 
-def stage_register(
-    register: StageRegister, pipeline: Pipeline, flow: Flow, is_shifted: bool = False
-) -> Register:
-    """Those of a shift register have one enable. Between samples they repeat the last, so no more bits toggle."""
+def stage_register(register: StageRegister, pipeline: Pipeline, shifters: Shifters) -> Register:
     tap, low, width = register.tap, register.low, register.width
     return Register(
         pipeline.net(tap),
         pipeline.net(tap.source).part(low, width),
-        ADVANCE if is_shifted else flow.load.part(register.stage),
-        RESET if register.resets else None,
+        shifters.enable(register),
+        shifters.reset(register),
         Bits(tap.word, low, width).rest,
         is_kept=_is_between_adder_and_multiplier(tap, pipeline),
     )

@@ -71,7 +71,7 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
             yield word.layer, {"merged": word.width}
     for tap in pipeline.registers:
         bits = pipeline.used[tap].bit_count()
-        if (place := circuit.shifted.get(tap)) is None:
+        if (place := circuit.shifters.places.get(tap)) is None:
             yield tap.word.layer, {"register": bits}
         else:
             yield tap.word.layer, {"shifted": bits, "shifter": bits * (place % _SHIFTER_BITS == 0)}
@@ -87,10 +87,13 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
                 yield block.layer or CONTROL, _cell(cell)
     for block in (*circuit.folded.tables, *circuit.adaptive):
         for cell in block.cells:
-            yield (
-                block.layer or CONTROL,
-                _table(cell.entries, cell.net.width) if isinstance(cell, Rom) else _cell(cell),
-            )
+            if isinstance(cell, Rom):
+                yield block.layer or CONTROL, _table(cell.entries, cell.net.width)
+            else:
+                yield (
+                    block.layer or CONTROL,
+                    shared.features(cell) if isinstance(cell, Memory) else _cell(cell),
+                )
 
 
 def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool = False) -> Estimate:

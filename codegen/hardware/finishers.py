@@ -12,7 +12,7 @@ from fdgen.codegen.hardware.logic import Expr, any_bit, concat, less, literal, n
 from fdgen.codegen.hardware.lookups import Lookup, look_up
 from fdgen.codegen.hardware.netlist import Finish, Word
 from fdgen.codegen.hardware.pipeline import Pipeline, Tap
-from fdgen.codegen.hardware.sequencer import Sequencer, resized, signed_bits
+from fdgen.codegen.hardware.sequencer import Sequencer, cut, resized, signed_bits
 from fdgen.codegen.hardware.sketch import sign, signed
 
 
@@ -76,7 +76,7 @@ class Finisher(Sequencer):
             if f.bias.address is not None
         }
         if frozen:
-            bias = self.wire("frozen_bias", self.table("biases_rom", signed_bits(*frozen.values()), frozen))
+            bias = self.wire("frozen_bias", self.frozen("biases_rom", signed_bits(*frozen.values()), frozen))
             values |= dict.fromkeys(frozen, resized(bias, width))
         if banks and loadable:
             bits = max(bias.signed_width for bias, _ in loadable.values())
@@ -141,14 +141,10 @@ def _scaled(value: int, bits: int, upwards: bool = False) -> int:
     return value << bits if bits >= 0 else -(-value >> -bits) if upwards else value >> -bits
 
 
-def _cut(value: Expr, width: int, low: int = 0) -> Expr:
-    return literal(value.number >> low, width) if value.op == "constant" else value.part(low, width)
-
-
 def _above(value: Expr, end: Expr, ends: list[int]) -> Expr:
     """For an end that is never negative. It needs no comparator if it is always a run of ones."""
     bits = end.width - 1
-    field, limit = value.part(0, bits), _cut(end, bits)
+    field, limit = value.part(0, bits), cut(end, bits)
     passes = field & ~limit if all(n & (n + 1) == 0 for n in ends) else less(limit, field)
     return ~sign(value) & any_bit(concat(*_top(value, bits), passes))
 
@@ -158,9 +154,9 @@ def _below(value: Expr, end: Expr, ends: list[int]) -> Expr:
     if not any(ends):
         return sign(value)
     bits = end.width - 1
-    field, limit = value.part(0, bits), _cut(end, bits)
+    field, limit = value.part(0, bits), cut(end, bits)
     passes = ~field & limit if all(-n & (-n - 1) == 0 for n in ends) else less(field, limit)
-    return sign(value) & any_bit(concat(*(~part for part in _top(value, bits)), passes, ~_cut(end, 1, bits)))
+    return sign(value) & any_bit(concat(*(~part for part in _top(value, bits)), passes, ~cut(end, 1, bits)))
 
 
 def _top(value: Expr, low: int) -> list[Expr]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from fdgen.codegen.hardware.banks import Banks
 from fdgen.codegen.hardware.cells import Block
+from fdgen.codegen.hardware.control_store import control_store
 from fdgen.codegen.hardware.finishers import Finisher
 from fdgen.codegen.hardware.flow import Flow
 from fdgen.codegen.hardware.logic import Expr
@@ -29,7 +30,8 @@ class Folded:
         totals = {unit.number: unit.total for unit in self.units}
         finishers = [Finisher(jobs[number], totals, pipeline, flow, banks) for number in sorted(jobs)]
         results = {word: value for finisher in finishers for word, value in finisher.results.items()}
-        operands, buses = Operands(self.units, results, pipeline, flow), dict[Inlet, Expr]()
+        self.operands = operands = Operands(results, pipeline, flow)
+        buses: dict[Inlet, Expr] = {}
         parts: list[Sequencer] = []
         for inlet in sorted(inlet for inlet in operands.inlets if inlet.kind == "bus"):
             bus, buses[inlet] = self._bus(f"bus{len(buses)}", inlet, operands)
@@ -37,6 +39,7 @@ class Folded:
         parts += [*(Multiplier(unit, operands, banks, buses) for unit in self.units), *finishers]
         common = [*(banks.decoder() if banks else ()), *operands.each_sample]
         self.tables = [block for finisher in finishers for block in finisher.tables]
+        self.tables += control_store(parts, flow)
         self.sequenced = [*operands.each_clock, *(part.block for part in parts)]
         self.each_clock = [*self.sequenced, *self.tables]
         self.storage = [*common, *(block for part in parts for block in part.storage)]

@@ -70,7 +70,7 @@ class Multiplier(Sequencer):
             else:
                 loadable[turn.phase] = turn.right, self.operands.pipeline.reads_in(turn.word)
         if frozen:
-            rights |= dict.fromkeys(frozen, self.table("weight", width, frozen))
+            rights |= dict.fromkeys(frozen, self.frozen("weight", width, frozen))
         if banks and loadable:
             weight = self.loadable("weights", width, loadable, banks, self.late)
             rights |= {phase + self.late: weight for phase in loadable}

@@ -248,6 +248,7 @@ class Chain(NamedTuple):
     taps: tuple[int, ...]
     units: int
     lag: int
+    gathers: bool  # its input and its taps may come from memories
 
 
 def constant(value: int) -> Bits:

@@ -11,16 +11,14 @@ from fdgen.codegen.hardware.pipeline import Pipeline
 from fdgen.codegen.hardware.sequencer import Sequencer, resized
 from fdgen.codegen.hardware.sketch import Sketch, sign
 from fdgen.codegen.hardware.stores import result_behind, ring_depth, wait_for
-from fdgen.codegen.hardware.units import Inlet, Operand, Unit, inlets_of
+from fdgen.codegen.hardware.units import Inlet, Operand, inlets_of
 
 
 class Operands:
-    def __init__(
-        self, units: list[Unit], results: Mapping[Word, Expr], pipeline: Pipeline, flow: Flow
-    ) -> None:
+    def __init__(self, results: Mapping[Word, Expr], pipeline: Pipeline, flow: Flow) -> None:
         """`results` has the net on which a finisher shows each of its words, in two's complement."""
         self.results, self.pipeline, self.flow = results, pipeline, flow
-        self.inlets = inlets_of(units, pipeline.stage)
+        self.inlets = inlets_of(pipeline.netlist, pipeline.stage)
         ringed = [one for row in self.inlets.values() for one in row.values() if self._is_in_ring(one)]
         self._bits = max((_address_bits(ring_depth(one, pipeline.stage)) for one in ringed), default=0)
         self.each_sample, self.each_clock = list[Block](), list[Block]()
@@ -55,19 +53,22 @@ class Operands:
     def _from_queues(
         self, block: Sequencer, role: str, row: Mapping[int, Operand], width: int
     ) -> dict[int, Expr]:
-        pipeline, waits, values = self.pipeline, defaultdict[Expr, dict[int, int]](dict), dict[int, Expr]()
+        pipeline, waits = self.pipeline, defaultdict[Expr, dict[int, int]](dict)
         for phase, one in row.items():
             result = one.word and result_behind(one.word, pipeline.netlist)
             assert result
             waits[self.results[result]].update(
                 [wait_for(result, one, phase, pipeline.stage, self.flow.interval)]
             )
-        for number, (source, taken) in enumerate(waits.items()):
-            factors = {phase: row[phase].factor for phase in taken}
-            size = max(factor.bits.low + factor.signed_width for factor in factors.values())
-            value = block.queued(f"{role}_queue{number}", source.part(0, min(size, source.width)), taken)
-            values |= {phase: resized(value, width, factor.bits.low) for phase, factor in factors.items()}
-        return values
+        queues: list[tuple[Expr, Mapping[int, int]]] = []
+        for source, taken in waits.items():
+            size = max(row[phase].factor.bits.low + row[phase].factor.signed_width for phase in taken)
+            queues.append((source.part(0, min(size, source.width)), taken))
+        return {
+            phase: resized(value, width, row[phase].factor.bits.low)
+            for value, (_, taken) in zip(block.queued(f"{role}_queue", queues), queues)
+            for phase in taken
+        }
 
     def _number(self, stage: int) -> Expr:
         return net(f"sample_s{stage}", self._bits + 1)

@@ -9,7 +9,6 @@ past samples.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
-from itertools import count, takewhile
 from operator import or_
 from typing import NamedTuple
 
@@ -19,7 +18,6 @@ from fdgen.codegen.hardware.staging import assign_stages
 from fdgen.codegen.hardware.stores import is_multiplied, plan_stores
 
 DEFAULT_DEPTH = 2.5  # adders between registers
-_SHORTEST_SHIFT = 4  # copies that are worth the site of a shift-register LUT
 
 
 class Tap(NamedTuple):
@@ -55,7 +53,7 @@ class Pipeline:
 
         Unless it `retimes`, it spends no time on saving registers.
         """
-        self.netlist = netlist
+        self.netlist, self.retimes = netlist, retimes
         self.stage, self.depth = (
             assign_stages(netlist, depth, retimes) if depth else (dict.fromkeys(netlist.words, 0), 0.0)
         )
@@ -68,9 +66,8 @@ class Pipeline:
         self.used: dict[Tap, int] = defaultdict(int)  # which bits of each word and register are read
         for bits, stage in reads:
             self.used[self.tap(bits, stage)] |= bits.mask << bits.low
-        read = set(self.used)
+        self.tapped = set(self.used)  # by logic, rather than by the next register
         self.registers = self._registers()
-        self.shifted = self._shift_registers(read) if retimes else {}
 
     def reads_in(self, word: Word) -> int:
         return self.stage[word] - word.lag
@@ -134,19 +131,6 @@ class Pipeline:
                 lines[word, stage], copies = first, {first: copies[first]}
             reached |= {(word, delay): stage for delay in copies if copies[delay] > 0}
         return lines
-
-    def _shift_registers(self, read: set[Tap]) -> dict[Tap, int]:
-        """The long runs of copies that only the next copy reads, each with its place in the run.
-
-        The copy that ends a run is no part of it, since logic gets its value sooner from a flip-flop.
-        """
-        inner = {tap for tap in self.registers if tap.copies and not tap.further and tap not in read}
-        shifted: dict[Tap, int] = {}
-        for first in (tap for tap in inner if tap.source not in inner):
-            run = list(takewhile(inner.__contains__, (first._replace(copies=n) for n in count(first.copies))))
-            if len(run) >= _SHORTEST_SHIFT:
-                shifted |= {tap: place for place, tap in enumerate(run)}
-        return shifted
 
     def _registers(self) -> dict[Tap, StageRegister]:
         wanted: dict[tuple[int, int, int], list[Tap]] = defaultdict(list)

@@ -57,6 +57,7 @@ class Schedule:
     units: int
     segments: dict[Neuron, list[Segment]]
     jobs: dict[Neuron, Job]  # of the neurons that go through a finisher
+    gathers: bool = False  # operands may take a clock longer, and so come from memories
 
     @property
     def products(self) -> int:
@@ -90,7 +91,8 @@ class Workload:
                     )
                 wave = _LOOPED if looped else int(depths[producers[column]])
                 (self.urgent if looped else self.relaxed).append(Slot(index, channel, wave, column))
-        self.relaxed.sort()
+        # By signal and delay within a sum, so that each multiplier reads few delay lines.
+        self.relaxed.sort(key=lambda slot: (*slot[:3], *graph.ops[slot.op].operands[slot.column].tolist()))
 
     def __len__(self) -> int:
         return len(self.relaxed) + len(self.urgent)
@@ -119,11 +121,12 @@ class Workload:
         order = self._broadcast(slots, interval)
         runs = [list(run) for _, run in groupby(slots, lambda place: (place[0], slots[place][:3]))]
         accumulating = {run[0][0] for run in runs if len(run) > 1} - hurried
+        gathers = interval > LUT_INPUTS and not is_asic
         segments: dict[Neuron, list[Segment]] = defaultdict(list)
         for run in runs:
             (unit, first), (_, last) = run[0], run[-1]
             columns, buses = zip(*(order.get(place, (slots[place].column, None)) for place in run))
-            pace = Pace(interval > LUT_INPUTS and unit not in hurried and not is_asic, unit in accumulating)
+            pace = Pace(gathers and unit not in hurried, unit in accumulating)
             ready = last + MULTIPLIER_CLOCKS + sum(pace)
             segments[slots[run[0]][:2]].append(Segment(unit, first, columns, pace, ready, buses))
         arrivals = {
@@ -133,7 +136,7 @@ class Workload:
             if neuron[0] in finished
         }
         units = len({unit for unit, _ in slots})
-        return Schedule(interval, units, dict(segments), plan_jobs(self.graph, arrivals, interval))
+        return Schedule(interval, units, dict(segments), plan_jobs(self.graph, arrivals, interval), gathers)
 
     def _placed(self, interval: int) -> dict[Place, Slot]:
         """Each multiplier is filled before the next, so a sum may wrap round from one to another.

@@ -11,14 +11,18 @@ from fdgen.codegen.hardware.netlist import Coefficient
 from fdgen.codegen.hardware.sketch import Sketch
 from fdgen.codegen.hardware.stores import pushes_between, queue_depth
 
+_LONGEST_IN_LUTS = 128  # clocks of an interval
+_LUT_RAM_PLACES = 64  # in each bank; more may go into block RAM
+
 
 class Sequencer(Sketch):
     """Its methods take values by clock, which counts on past the end of an interval. Other clocks do not matter."""
 
     def __init__(self, prefix: str, note: str, layer: str, flow: Flow) -> None:
         super().__init__(prefix, note, layer, TICK)
-        self.flow = flow
+        self.flow, self.is_long = flow, flow.interval > _LONGEST_IN_LUTS  # its ROMs go into `control_store`
         self.storage: list[Block] = []  # the memories that are written from outside the phases
+        self.looked_ahead: list[tuple[Rom, Register]] = []
 
     def table(self, role: str, width: int, values: Mapping[int, int]) -> Expr:
         """A constant for each clock, straight from a ROM."""
@@ -33,7 +37,16 @@ class Sequencer(Sketch):
     def constant(self, role: str, width: int, values: Mapping[int, int]) -> Expr:
         """The same from a register, having been looked up a clock ahead."""
         ahead = self.table(f"{role}_next", width, {clock - 1: value for clock, value in values.items()})
-        return ahead if ahead.op == "constant" else self.register(role, ahead)
+        if ahead.op == "constant":
+            return ahead
+        rom, register = self.block.cells[-1], Register(self.net(role, width), ahead, TICK)
+        assert isinstance(rom, Rom)
+        self.looked_ahead.append((rom, register))
+        return self.add(register)
+
+    def frozen(self, role: str, width: int, values: Mapping[int, int]) -> Expr:
+        """A weight for each clock, which only a long schedule looks up ahead."""
+        return (self.constant if self.is_long else self.table)(role, width, values)
 
     def select(self, role: str, values: Mapping[int, Expr]) -> Expr:
         """Picking among the distinct values by number takes fewer LUTs than decoding the phase."""
@@ -82,22 +95,38 @@ class Sequencer(Sketch):
         """A register before a LUT RAM. Without a first value, yosys would make it twice, with a multiplexer."""
         return self.add(Register(self.net(role, value.width), value, TICK, initial=0))
 
-    def queued(self, role: str, source: Expr, waits: Mapping[int, int]) -> Expr:
-        """In each clock of `waits`, what the source showed in the earlier clock given with it, from a memory."""
-        interval, shown = self.flow.interval, list(waits.values())
-        bits, phases = max(1, (queue_depth(waits, interval) - 1).bit_length()), {c % interval for c in shown}
-        pushes = TICK & self.constant(f"{role}_pushes", 1, {n: int(n in phases) for n in range(interval)})
+    def queued(self, role: str, queues: list[tuple[Expr, Mapping[int, int]]]) -> list[Expr]:
+        """A memory for each source. In each clock of its waits, it has what was shown in the clock given with that.
+
+        No two are read in one phase, so one ROM gives the age of every value.
+        """
+        if not queues:
+            return []
+        interval = self.flow.interval
+        sizes = [max(1, (queue_depth(waits, interval) - 1).bit_length()) for _, waits in queues]
+        ages = {
+            taken - 1: pushes_between(waits.values(), shown, taken - 1, interval) % (1 << bits)
+            for (_, waits), bits in zip(queues, sizes)
+            for taken, shown in waits.items()
+        }
+        age = self.constant(f"{role}_age", max(sizes), ages)
+        return [
+            self._queue(
+                f"{role}{number}", source, {clock % interval for clock in waits.values()}, cut(age, bits)
+            )
+            for number, ((source, waits), bits) in enumerate(zip(queues, sizes))
+        ]
+
+    def _queue(self, role: str, source: Expr, phases: set[int], age: Expr) -> Expr:
+        flags = {phase: int(phase in phases) for phase in range(self.flow.interval)}
+        pushes = TICK & self.constant(f"{role}_pushes", 1, flags)
         if 0 in phases:  # an empty pipeline rests with that phase looked up
             pushes &= any_bit(self.flow.occupied)
-        head = self.net(f"{role}_head", bits)
-        following = self.wire(f"{role}_following", head + literal(1, bits), "adder")
-        ring = Memory(self.net(role, source.width), 1 << bits, head, source, pushes)
+        head = self.net(f"{role}_head", age.width)
+        following = self.wire(f"{role}_following", head + literal(1, age.width), "adder")
+        ring = Memory(self.net(role, source.width), 1 << age.width, head, source, pushes)
         self.block.cells += [ring, Register(head, following, pushes, RESET)]
-        ages = {
-            taken - 1: pushes_between(shown, at, taken - 1, interval) % ring.depth
-            for taken, at in waits.items()
-        }
-        place = self.wire(f"{role}_past", head - self.constant(f"{role}_age", bits, ages), "adder")
+        place = self.wire(f"{role}_past", head - age, "adder")
         return self.wire(f"{role}_read", ring.read(self.address(f"{role}_place", place)))
 
     def loadable(
@@ -113,13 +142,16 @@ class Sequencer(Sketch):
             places = {clock: number for number, clock in enumerate(places)}
             phase = self.constant(f"{role}_place", (len(values) - 1).bit_length(), places)
         contents = {places[clock + late]: value for clock, (value, _) in values.items()}
-        cells, memory = banks.memory(f"{self.prefix}_{role}", width, contents)
+        # yosys gives a memory the register that it feeds directly. Behind LUT RAM, a DSP block should have that.
+        is_offset = interval > 1 and max(contents) < _LUT_RAM_PLACES
+        cells, memory = banks.memory(f"{self.prefix}_{role}", width, contents, is_offset)
         note = f"The loadable {role} of {self.prefix}, by place and bank."
         self.storage.append(Block([note], [*cells, memory], self.block.layer))
         stages = {clock: banks.of(stage) for clock, (_, stage) in values.items()}
         bank, bits = self.wire("bank", self.select("sample_bank", stages)), max(contents).bit_length()
         bank = self.register("late_bank", bank) if late else bank
-        return memory.read(concat(phase.part(0, bits), bank) if bits else bank)
+        value = memory.read(concat(phase.part(0, bits), bank) if bits else bank)
+        return value ^ literal(1 << width - 1, width) if is_offset else value
 
 
 def resized(value: Expr, width: int, shift: int = 0) -> Expr:
@@ -129,6 +161,11 @@ def resized(value: Expr, width: int, shift: int = 0) -> Expr:
     count = min(value.width - low, width - zeros)
     kept = [value.part(low, count)] if count else []
     return concat(repeat(value.part(value.high), width - zeros - count), *kept, literal(0, zeros))
+
+
+def cut(value: Expr, width: int, low: int = 0) -> Expr:
+    """Some bits of a net or a constant."""
+    return literal(value.number >> low, width) if value.op == "constant" else value.part(low, width)
 
 
 def signed_bits(*values: int) -> int:

@@ -9,11 +9,12 @@ from collections.abc import Hashable, Iterable, Mapping
 
 from fdgen.codegen.hardware.broadcast import LUT_INPUTS
 from fdgen.codegen.hardware.netlist import Bits, Netlist, Word
-from fdgen.codegen.hardware.units import Inlet, Operand, inlets_of, units_of
+from fdgen.codegen.hardware.units import Inlet, Operand, inlets_of
 
 _RAM_SITES, _RAM_SHAPES = 4, ((32, 6), (64, 3))  # of a LUT RAM; its words and bits
 # Rough sites, which only decide whether a memory pays: for a bit of a register, and of a multiplexer's input.
-REGISTER_PRICE, INPUT_PRICE = 0.25, 0.36
+# A Xilinx slice has two flip-flops for each LUT.
+REGISTER_PRICE, INPUT_PRICE = 0.5, 0.36
 _RING_CONTROL, _QUEUE_CONTROL = 8, 16  # for the addresses
 
 
@@ -65,12 +66,12 @@ def ring_depth(operand: Operand, stage: Mapping[Word, int]) -> int:
 def is_multiplied(bits: Bits, reader: Word) -> bool:
     """Whether only shared multipliers take this argument of a word."""
     finish = reader.finish
-    return bool(reader.mac or (finish and not (finish.rest and finish.rest[0] == bits)))
+    return bool(reader.mac or reader.chain or (finish and not (finish.rest and finish.rest[0] == bits)))
 
 
 def plan_stores(netlist: Netlist, stage: Mapping[Word, int]) -> set[Word]:
     """The words that multipliers read from memories. Only those that gather their operands have the time."""
-    inlets = inlets_of(units_of(netlist), stage)
+    inlets = inlets_of(netlist, stage)
     hurried = {one.word for inlet, row in inlets.items() if not inlet.gathers for one in row.values()}
     groups: dict[Hashable, dict[Inlet, dict[int, Operand]]] = defaultdict(lambda: defaultdict(dict))
     for inlet, row in inlets.items():

@@ -68,17 +68,22 @@ class Operand(NamedTuple):
 
 
 class Inlet(NamedTuple):
-    """Where one operand a phase comes in: a bus, or the left or right side of a multiplier."""
+    """Where one operand a phase comes in: a bus, a side of a multiplier, or a form of an adaptive filter."""
 
     kind: str
     number: int
     gathers: bool
 
 
-def inlets_of(units: list[Unit], stage: Mapping[Word, int]) -> dict[Inlet, dict[int, Operand]]:
+def filter_inlet(word: Word) -> Inlet:
+    assert word.chain
+    return Inlet("filter", word.serial, word.chain.gathers)
+
+
+def inlets_of(netlist: Netlist, stage: Mapping[Word, int]) -> dict[Inlet, dict[int, Operand]]:
     """What each takes, by phase. A multiplier's left has only the operands that no bus brings it."""
     inlets: dict[Inlet, dict[int, Operand]] = defaultdict(dict)
-    for unit in units:
+    for unit in units_of(netlist):
         for turn in unit.turns:
             at, gathers = stage[turn.word] - turn.word.lag, unit.pace.gathers
             left = Operand(turn.left, at)
@@ -90,6 +95,11 @@ def inlets_of(units: list[Unit], stage: Mapping[Word, int]) -> dict[Inlet, dict[
                 inlets[Inlet("left", unit.number, gathers)][turn.phase] = left
             if isinstance(turn.right, Factor):
                 inlets[Inlet("right", unit.number, gathers)][turn.phase] = Operand(turn.right, at)
+    for word in (word for word in netlist.words if word.chain):
+        inlets[filter_inlet(word)] = {
+            phase: Operand(Factor(bits, False), stage[word] - word.lag)
+            for phase, bits in enumerate(word.args)
+        }
     return dict(inlets)
 
 

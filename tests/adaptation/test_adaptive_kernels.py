@@ -38,6 +38,7 @@ def small(still_radio, tmp_path_factory):
         ("verilog", {}),
         ("verilog", {"multipliers": 9}),
         ("verilog", {"samples_per_clock": 3, "depth": 1}),
+        ("verilog", {"multipliers": 6}),
         ("vhdl", {}),
         ("hls", {"clock": 100, "sample_rate": 20}),
     ],

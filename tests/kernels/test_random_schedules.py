@@ -14,7 +14,7 @@ from fdgen.analyzer.errors import InputError
 from fdgen.analyzer.fixed.graph import Dot, FixedGraph, Requant, Table, is_wide
 from fdgen.analyzer.fixed.image import limits, with_image
 from fdgen.analyzer.fixed.wiring import Port
-from fdgen.codegen.hardware import jobs, stores
+from fdgen.codegen.hardware import jobs, sequencer, stores
 from fdgen.codegen.hardware.schedule import Workload
 from fdgen.codegen.settings import Settings
 
@@ -140,13 +140,45 @@ def free_memories(monkeypatch):
     monkeypatch.setattr(stores, "_QUEUE_CONTROL", -1e6)
 
 
-@pytest.mark.parametrize(("family", "seed"), [("verilog", 1), ("vhdl", 3), ("hls", 2)])
-def test_operands_in_memories(family, seed, tmp_path, icarus, short_runs, free_finishers, free_memories):
+@pytest.mark.parametrize(
+    ("family", "seed", "is_long"),
+    [("verilog", 1, False), ("verilog", 2, True), ("vhdl", 3, True), ("hls", 2, True)],
+)
+def test_operands_in_memories(
+    family, seed, is_long, tmp_path, monkeypatch, icarus, short_runs, free_finishers, free_memories
+):
+    monkeypatch.setattr(sequencer, "_LONGEST_IN_LUTS", 4 if is_long else 1000)
     design = layered_folder(seed, tmp_path)
     text = (tmp_path / "k.v").read_text()
     assert re.search(r"_ring0\[", text) and re.search(r"(group|lefts)_queue0\[", text)
     assert re.search(r"finisher\d_queue\d+\[", text)
+    assert ("control_store_word1" in text) == is_long
     assert_bit_exact(tmp_path, design, family)
+
+
+@pytest.mark.parametrize("family", ["verilog", "vhdl", "hls"])
+def test_a_run_of_a_delay_line_is_hidden_until_it_has_filled(family, tmp_path, icarus, short_runs):
+    graph = dense_layer(2, 4)
+    operands = np.array([(0, delay, 3) for delay in (0, 5, 6, 17)])
+    graph = replace(graph, ops=(replace(graph.ops[0], operands=operands),))
+    design = write_kernel(tmp_path, graph, random_inputs(graph, 100), multipliers=3)
+    assert "filled_s0" in (tmp_path / "k.v").read_text()
+    assert_bit_exact(tmp_path, design, family)
+
+
+def test_the_sums_of_several_multipliers_share_a_queue(tmp_path, icarus, short_runs):
+    graph = dense_layer(18, 26)
+    design = write_kernel(tmp_path, graph, random_inputs(graph, 100), multipliers=14)
+    assert re.search(r"finisher\d_queue\d+_source", (tmp_path / "k.v").read_text())
+    assert_bit_exact(tmp_path, design, "verilog")
+
+
+def test_a_multiplier_reads_few_delay_lines():
+    operands = np.array([(part, delay, 3) for delay in range(12) for part in (0, 1)])
+    layer = replace(dense_layer(1, 24).ops[0], operands=operands)
+    graph = FixedGraph((Port("x", (0, 1)),), (layer,), (Port("y", (2,)),))
+    segments = Workload(graph, True).schedule(12).segments[0, 0]
+    assert [set(operands[list(one.columns), 0]) for one in segments] == [{0}, {1}]
 
 
 @pytest.mark.parametrize(("target", "has_registers"), [("fpga", False), ("asic", True)])

@@ -17,10 +17,9 @@ from fdgen.codegen.hardware.adaptive.taps import Taps
 from fdgen.codegen.hardware.adaptive.whitener import Whitener, taps_each
 from fdgen.codegen.hardware.adaptive.words import FORMS, chain_length
 from fdgen.codegen.hardware.cells import RESET, Block, Cell, Register, Wire
-from fdgen.codegen.hardware.flow import Flow
 from fdgen.codegen.hardware.loaders import LitePort
 from fdgen.codegen.hardware.logic import ALWAYS, Expr, concat, literal, net, widened
-from fdgen.codegen.hardware.pipeline import Pipeline
+from fdgen.codegen.hardware.operands import Operands
 from fdgen.codegen.hardware.sketch import Sketch, signed
 from fdgen.codegen.registers import CONTROL, COUNT, STATUS, TAPS
 
@@ -45,7 +44,8 @@ def _taps_each(law: Adaptation, interval: int) -> int:
 class Update:
     """`each_sample` moves with the samples, and `each_clock` with the multipliers."""
 
-    def __init__(self, law: Adaptation, pipeline: Pipeline, flow: Flow) -> None:
+    def __init__(self, law: Adaptation, operands: Operands) -> None:
+        pipeline, flow = operands.pipeline, operands.flow
         self.law, watcher = law, pipeline.netlist.watcher
         assert watcher is not None
         self.words = [word for word in pipeline.netlist.words if word.op in ("filter", "offset")]
@@ -53,12 +53,12 @@ class Update:
             raise InputError(
                 "the adaptive filter has too many stages for its update; raise --depth or lower --clock"
             )
-        filters = Filters(law, self.words, pipeline, flow)
         self.correlator = correlator = Correlator(law, watcher, pipeline, flow, UPDATE_LAYER)
         whitener = Whitener(law, correlator, _taps_each(law, flow.interval), UPDATE_LAYER)
         steering = Steering(law, correlator, whitener, UPDATE_LAYER)
         taps = Taps(law, correlator, whitener, steering, UPDATE_LAYER)
-        self.each_sample = [filters.each_sample, correlator.sketch.block]
+        filters = Filters(law, self.words, taps, operands)
+        self.each_sample = [*filters.each_sample, correlator.sketch.block]
         self.each_clock = [*filters.each_clock, *(part.sketch.block for part in (whitener, steering, taps))]
         self._memory = taps.memory
         self._status = concat(steering.moves, widened(whitener.choice, 8), widened(steering.octave, 8))

@@ -15,10 +15,10 @@ from fdgen.codegen.hardware.arithmetic import Value, add, add_all, twos_compleme
 from fdgen.codegen.hardware.builder import Builder
 from fdgen.codegen.hardware.netlist import Bits, Chain, Word
 from fdgen.codegen.hardware.products import Products
+from fdgen.codegen.hardware.schedule import MULTIPLIER_CLOCKS
 
 FORMS = ((1, 0), (1, 1), (-1, 1))  # the factors of c and d in each form's weights
 _INPUTS = ((1, 1), (0, 1), (1, 0))  # the factors of a and b in its input
-_CLOCKS = 4  # a register for the operands, one for the products, one for their sums and one for the result
 
 
 def chain_length(taps: int, interval: int) -> int:
@@ -81,6 +81,9 @@ class FilterWords:
         units = chain_length(len(taps), interval)
         args = tuple(self._input(tap, _INPUTS[form]) for tap in taps[::units])
         word = self.builder.declare("filter", args[0].width + TAP_BITS + len(taps).bit_length())
-        word.chain = Chain(form, tuple(taps), units, (len(args) - 1 + _CLOCKS) // interval)
+        schedule = self.products.resources.schedule
+        gathers = bool(schedule and schedule.gathers) and len(args) > 1 == len({arg.word for arg in args})
+        ready = len(args) - 1 + MULTIPLIER_CLOCKS + (interval > 1)  # when folded, a register keeps the result
+        word.chain = Chain(form, tuple(taps), units, ready // interval, gathers)
         bits = word.define("filter", args)
         return Value(bits, bits.mask, -(1 << word.width - 1))
