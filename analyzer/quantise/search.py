@@ -78,9 +78,12 @@ def _search(
         while wanted > 0 and (ladder := next(supply, None)):
             ladders += [ladder] * bool(ladder.offers)
             wanted -= bool(ladder.offers)
-    ladders += filter(None, [min(ladders, key=priced).with_pre_adders(draws=rounds)])
-    rejected: list[float] = []
+    rejected, refined = list[float](), set[Task]()
     while np.isfinite(priced(ladder := min(ladders, key=priced))):
+        if ladder.task not in refined:  # pre-adders are slow to try, so only the best of each aim gets them
+            refined.add(ladder.task)
+            ladders += filter(None, [ladder.with_pre_adders(draws=rounds)])
+            continue
         design = ladder.take(area)
         note("checking design %d on held-out data", len(rejected) + 1)
         if (loss := ladder.task.held_out_loss(design)) <= task.budget:
