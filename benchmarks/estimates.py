@@ -1,14 +1,15 @@
 """The area estimates beside yosys.
 
-python benchmarks/estimates.py [DEVICE ...]       errors on 20 designs that the rates were not fitted to
+python benchmarks/estimates.py [DEVICE ...]       errors on 24 designs that the rates were not fitted to
 python benchmarks/estimates.py fit [DEVICE ...]   new rates for codegen/hardware/devices.py, from other designs
 
-With the word `unfolded`, either takes only the designs that have no shared or loadable multipliers.
+With the word `folded` or `unfolded`, either takes only the designs with or without shared or loadable multipliers.
 """
 
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ VALIDATION = [
     ("poly:5", 2, {"max_loss": 0.5}),
     ("ffnn:8", 5, {}),
     ("ffnn:6", 2, {"max_loss": 0.02}),
-    ("ffnn:4-4", 4, {"clock": 300}),
+    ("ffnn:4-4", 4, {"depth": 1}),
     ("ffnn:3-3-3", 3, {"max_loss": 0.5}),
     ("ffnn:5:tanh", 3, {}),
     ("cvnn:3", 4, {}),
@@ -80,27 +81,33 @@ VALIDATION = [
     ("ffnn:7", 6, {"multipliers": 40}),
     ("cvnn:4", 5, {"multipliers": 4, **LOADABLE}),
     ("ffnn:4", 5, {"loadable": "linear"}),
+    ("ffnn:9-5", 9, {"multipliers": 1}),
+    ("poly:5", 3, {"multipliers": 5}),
+    ("ffnn:6:tanh", 4, {"multipliers": 3}),
+    ("rnn:4:stateful", 3, {"multipliers": 4}),
 ]
 
 
 def measured(designs, seed, devices, scratch):
-    """For each design: its title, its features, and its area on each device."""
+    """For each design: its title, and by device the features and the area of the circuit made for that device."""
     for number, (spec, taps, options) in enumerate(designs):
-        if "unfolded" in sys.argv and {"multipliers", "weights", "loadable"} & set(options):
+        if ("unfolded" if {"multipliers", "weights", "loadable"} & set(options) else "folded") in sys.argv:
             continue
         job = prepare(
             *random_canceller(spec, taps, seed=seed + number, samples=1500), retrain=False, **options
         )
-        graph, source = job.kernels["k"], scratch / "k.v"
-        circuit = job.settings.hardware(graph, Interface.of("k", graph))
-        source.write_text(emit_verilog(circuit)["k.v"])
-        areas = {
-            device: synthesise_asic([source], "k", LIBERTY)["asic_gates"]
-            if device == "asic"
-            else synthesise_fpga([source], "k", device, job.settings.uses_dsps)["luts"]
-            for device in devices
-        }
-        yield f"{spec}, {taps} taps {options or ''}", sum(features(circuit).values(), Counter()), areas
+        graph, source, counts, areas = job.kernels["k"], scratch / "k.v", {}, {}
+        for device in devices:
+            changes = {"target": "asic", "max_dsps": 0} if device == "asic" else {"device": device}
+            circuit = replace(job.settings, **changes).hardware(graph, Interface.of("k", graph))
+            source.write_text(emit_verilog(circuit)["k.v"])
+            counts[device] = sum(features(circuit).values(), Counter())
+            areas[device] = (
+                synthesise_asic([source], "k", LIBERTY)["asic_gates"]
+                if device == "asic"
+                else synthesise_fpga([source], "k", device, job.settings.uses_dsps)["luts"]
+            )
+        yield f"{spec}, {taps} taps {options or ''}", counts, areas
 
 
 def fit(devices, scratch):
@@ -109,7 +116,7 @@ def fit(devices, scratch):
     for device in devices:
         names, present = zip(*DEVICES[device].rates.items())
         table = np.array(
-            [[count[name] / area[device] for name in names] for count, area in zip(counts, areas)]
+            [[count[device][name] / area[device] for name in names] for count, area in zip(counts, areas)]
         )
         pull = np.diag(0.1 / np.maximum(present, 0.02 * present[0]))
         rates = nnls(np.vstack([table, pull]), np.concatenate([np.ones(len(table)), pull @ present]))[0]
@@ -123,7 +130,8 @@ def validate(devices, scratch):
     start_table("design", *(f"{device}: yosys, estimate" for device in devices))
     for title, count, areas in measured(VALIDATION, 400, devices, scratch):
         guesses = {
-            d: estimate(count, "xc7").asic_gates if d == "asic" else estimate(count, d).luts for d in devices
+            d: estimate(count[d], "xc7").asic_gates if d == "asic" else estimate(count[d], d).luts
+            for d in devices
         }
         row(title, *(f"{areas[d]}, {guesses[d]}" for d in devices))
         for device in devices:
@@ -140,5 +148,5 @@ def validate(devices, scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
-        chosen = [word for word in sys.argv[1:] if word not in ("fit", "unfolded")] or list(DEVICES)
+        chosen = [word for word in sys.argv[1:] if word not in ("fit", "folded", "unfolded")] or list(DEVICES)
         (fit if "fit" in sys.argv else validate)(chosen, Path(directory))

@@ -45,6 +45,7 @@ def measure(model, multipliers, most, folder):
         measured.luts,
         measured.estimated_luts,
         verdict(is_sound),
+        verdict(measured.flip_flops <= measured.luts),
         f"{most:,}: {verdict(measured.luts <= most)}" if most else "",
     )
     return abs(measured.estimated_luts / measured.luts - 1)
@@ -53,7 +54,7 @@ def measure(model, multipliers, most, folder):
 if __name__ == "__main__":
     designs = [(spec, multipliers, None) for spec in sys.argv[1:] for multipliers in (16, 64)] or DESIGNS
     counts = "DSPs", "busy", "interval", "latency", "flip-flops", "block RAMs", "sites", "estimate"
-    start_table("model", "N", *counts, "exact, N DSPs, 80 % busy", "target")
+    start_table("model", "N", *counts, "exact, N DSPs, 80 % busy", "a flip-flop a site", "target")
     with tempfile.TemporaryDirectory() as directory:
         errors = [measure(*design, Path(directory) / str(number)) for number, design in enumerate(designs)]
     start_table("median error of the estimate", "worst", "10 % and 20 %")

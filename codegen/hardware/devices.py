@@ -27,12 +27,15 @@ _RATES = {
     "cascade": (0.0, 1.0, 1.08, 7.03),  # an adder behind a multiplier, which a DSP block may hold
     "encoder": (1.2, 1.2, 2.0, 6.0),
     "carry": (1.0, 1.0, 0.71, 2.27),
+    "merged_carry": (0.5, 0.56, 0.71, 2.27),  # in a carry-save tree, where only the last adder has a chain
+    "restart": (0.0, 0.45, 0.63, 0.0),  # the gate that empties a running sum
     "merged": (0.1, 0.11, 0.33, 0.0),
     "clamp": (1.1, 1.1, 2.27, 1.67),
     "gate": (0.03, 0.03, 0.6, 0.69),
     "mux": (1.0, 1.0, 1.0, 3.0),
     "compare": (0.69, 0.69, 0.99, 3.95),
-    "schedule_rom": (1.0, 1.0, 2.85, 16.74),
+    "schedule_rom": (1.0, 1.0, 1.72, 16.74),
+    "schedule_bits": (0.0, 0.0, 0.025, 0.0),
     "rom": (1.0, 1.0, 2.85, 16.74),  # on Xilinx this and the next are not fitted: a LUT holds 64 bits
     "medium_rom": (1.0, 1.0, 0.0, 13.31),
     "large_rom": (0.0, 0.0, 0.0, 13.31),
@@ -40,18 +43,18 @@ _RATES = {
     "memory": (0.02, 0.02, 0.14, 11.0),
     "control": (1.81, 1.99, 4.39, 19.68),
     "decoder": (1.0, 1.0, 2.0, 6.0),
-    "switch": (0.25, 0.49, 0.97, 1.59),
     "bias": (0.56, 0.57, 1.33, 3.93),
-    "bank": (1.0, 1.0, 0.0, 0.0),
-    "bank_bits": (0.0, 0.0, 0.125, 0.0),
+    "bank": (1.0, 1.37, 0.0, 0.0),
+    "bank_bits": (0.0, 0.0, 0.132, 0.0),
     "coefficients": (0.0, 0.0, 0.0, 11.0),
     "picker": (1.0, 1.0, 0.0, 0.0),
-    "picked": (0.0, 0.0, 0.65, 1.59),
+    "picked": (0.0, 0.0, 0.54, 1.59),
     "wide_picker": (0.4, 0.4, 0.0, 0.0),
-    "enable": (1.2, 1.2, 2.0, 4.0),
+    "enable": (1.86, 1.69, 1.45, 4.0),
     "register": (0.0, 0.0, 0.0, 6.03),
     "shifted": (0.0, 0.0, 0.0, 6.03),  # a register that is part of a `shifter`, if the device has those
     "shifter": (1.0, 1.0, 0.0, 0.0),
+    "page_register": (0.0, 0.0, 0.0, 6.03),
     "running_sum": (0.01, 0.0, 0.0, 6.03),
     "multiplier": (0.0, 0.0, 0.0, 8.51),
 }

@@ -29,6 +29,7 @@ _LOGIC = (
     "compare",
     "register",
     "shifted",
+    "page_register",
     "running_sum",
     *_ROMS,
 )
@@ -65,10 +66,14 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
     quicker than spelling it out first.
     """
     pipeline = circuit.pipeline
+    merged = {word for word in pipeline.netlist.words if _is_merged(word, pipeline)}
     for word in pipeline.netlist.words:
-        yield word.layer, _word(word, pipeline)
-        if _is_merged(word, pipeline):
-            yield word.layer, {"merged": word.width}
+        counts = _word(word, pipeline)
+        if word in merged:
+            counts["merged"] = word.width
+        if "carry" in counts and not merged.isdisjoint((word, *(arg.word for arg in word.args))):
+            counts["merged_carry"] = counts.pop("carry")
+        yield word.layer, counts
     for tap in pipeline.registers:
         bits = pipeline.used[tap].bit_count()
         if (place := circuit.shifters.places.get(tap)) is None:
@@ -82,18 +87,24 @@ def _parts(circuit: Circuit) -> Iterator[tuple[str, dict[str, int]]]:
     shared = SharedArea(circuit.flow)
     for block in (*circuit.folded.storage, *circuit.folded.sequenced):
         for cell in block.cells:
-            yield block.layer or CONTROL, shared.features(cell)
-            if not isinstance(cell, Memory | Multiplexer):
-                yield block.layer or CONTROL, _cell(cell)
+            yield from ((block.layer or CONTROL, counts) for counts in _sequenced(cell, shared))
     for block in (*circuit.folded.tables, *circuit.adaptive):
+        in_blocks = set[Expr]()  # a block RAM holds the register behind its ROM
         for cell in block.cells:
             if isinstance(cell, Rom):
-                yield block.layer or CONTROL, _table(cell.entries, cell.net.width)
+                counts = _table(cell.entries, cell.net.width)
+                in_blocks.update([cell.net] * ("large_rom" in counts))
+                yield block.layer or CONTROL, counts
+            elif isinstance(cell, Register) and cell.priced_as and cell.value in in_blocks:
+                yield block.layer or CONTROL, {"page_register": cell.net.width}
             else:
-                yield (
-                    block.layer or CONTROL,
-                    shared.features(cell) if isinstance(cell, Memory) else _cell(cell),
-                )
+                yield from ((block.layer or CONTROL, counts) for counts in _sequenced(cell, shared))
+
+
+def _sequenced(cell: Cell, shared: SharedArea) -> Iterator[dict[str, int]]:
+    yield shared.features(cell)
+    if not isinstance(cell, Memory | Multiplexer):
+        yield _cell(cell)
 
 
 def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool = False) -> Estimate:
@@ -107,8 +118,9 @@ def estimate(counts: Counter[str], device: str, interval: int = 1, is_asic: bool
     return Estimate(
         area(device),
         counts["register"]
+        + counts["page_register"] * is_asic
         + counts["shifted"] * (not DEVICES[device].rates["shifter"])
-        + counts["running_sum"] * (is_asic or not DEVICES[device].dsp_holds_sum),
+        + (counts["running_sum"] + counts["dsp_register"]) * (is_asic or not DEVICES[device].dsp_holds_sum),
         counts["dsp"],
         counts["memory"] + counts["table"] + counts["coefficients"],
         area("asic"),
@@ -153,11 +165,11 @@ def _cell(cell: Cell) -> dict[str, int]:
     width = cell.net.width
     match cell:
         case Register(value=Expr(op="signed_mul", args=(left, right))):
-            return {"dsp": 1, "multiplier": left.width * right.width, "control": 1}
+            return {"dsp": 1, "multiplier": left.width * right.width, "dsp_register": width}
+        case Register(priced_as=""):
+            return {"dsp_register": width}
         case Memory():
             return {"memory": width * cell.depth}
-        case Multiplexer():
-            return {"switch": sum(leaf.width for value in cell.inputs for leaf in set(value.leaves()))}
         case Wire() | Choice() | Register() if cell.priced_as:
             return {cell.priced_as: width}
     return {}

@@ -82,7 +82,7 @@ class Multiplier(Sequencer):
         if self.unit.pace.holds:
             starts = {turn.phase + wait: int(turn.phase == turn.mac.phase) for turn in turns}
             restarts = self.constant("restarts", 1, starts)
-            carried = self.choice("carried", [(restarts, literal(0, total.width))], total, "")
+            carried = self.choice("carried", [(restarts, literal(0, total.width))], total, "restart")
             added = self.wire("added", product + carried, "cascade")
             self.register("sum", added, priced_as="running_sum")
             return

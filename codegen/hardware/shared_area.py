@@ -45,6 +45,7 @@ class SharedArea:
                     runs = (column[start : start + _LUT_BITS] for start in range(0, len(column), _LUT_BITS))
                     new = sum(len(set(run)) > 1 and self._is_new((cell.address, run)) for run in runs)
                     counts["large_rom" if is_large else "schedule_rom"] += new
+                    counts["schedule_bits"] += new * min(len(column), _LUT_BITS) * (not is_large)
                 counts["table"] = cell.net.width * min(len(cell.entries), self.flow.interval)
             case Memory():
                 counts["bank"] = ram_sites(cell.depth, cell.net.width)
