@@ -82,10 +82,10 @@ class Flow:
     def _phase_counter(self, has_room: Expr) -> list[Cell]:
         phase, last, ends = self.phase, self.interval - 1, net("last_phase")
         following = (phase + literal(1, phase.width)) & repeat(~ends, phase.width)
-        has_work = any_bit(self.load.part(0, self.stages - 1))
+        moves = ~ends | any_bit(self.load.part(0, self.stages - 1))
         return [
-            Register(phase, following, ~ends | has_work, RESET, last),
-            Wire(ends, phase.equals(last)),
+            Register(phase, following, moves, RESET, last),
+            Register(ends, phase.equals(last - 1), moves, RESET, 1),  # every enable waits for it
             Wire(ADVANCE, ends & has_room),
             Wire(TICK, ADVANCE | ~ends),
         ]

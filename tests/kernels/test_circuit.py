@@ -109,7 +109,7 @@ def test_the_entity_may_be_named_like_anything_in_its_code(tmp_path, needs):
     ("pattern", "replacement", "fault"),
     [
         (r"(y_tvalid <?= pending)[^;]*", r"\1", "offered an output in reset"),
-        (r"(last_phase <?= phase \S+ \d\W?d\W?)3", r"\g<1>2", "first differs|latency"),
+        (r"(last_phase <?= phase \S+ \d\W?d\W?)2", r"\g<1>1", "first differs|latency"),
         (r"(advance <?= last_phase)[^;]*", r"\1", "first differs"),
         (r"(multiplier1_bank <?= )[^;]*", r"\1active", "first differs"),
         (r"(x_n1_z1 <= \d+\W?d\W?)\d+", r"\g<1>0", "first differs"),
