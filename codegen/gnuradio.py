@@ -3,7 +3,6 @@
 from fdgen.analyzer.fixed.adaptation import OCTAVES
 from fdgen.analyzer.fixed.graph import FixedGraph
 from fdgen.analyzer.fixed.image import HEADER_WORDS, to_bytes
-from fdgen.codegen.c.emit import is_canceller
 from fdgen.codegen.folder import image_name
 from fdgen.codegen.interface import Interface
 from fdgen.codegen.text import render
@@ -13,7 +12,7 @@ _FILES = {"_gnuradio.py": "block", ".block.yml": "definition", "_example.grc": "
 
 
 def emit_gnuradio(interface: Interface, graph: FixedGraph, image_format: int) -> dict[str, str]:
-    values = {"io": interface, "is_canceller": is_canceller(interface), "image": image_name(interface.name)}
+    values = {"io": interface, "is_canceller": interface.is_canceller, "image": image_name(interface.name)}
     values["batch"] = max(_BATCH_WORDS // max(stream.words for stream in interface.streams), 1)
     values["octaves"] = OCTAVES
     if interface.registers:

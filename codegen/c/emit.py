@@ -35,10 +35,6 @@ def has_delay(interface: Interface) -> bool:
     return [(stream.name, stream.words) for stream in interface.inputs] == [("tx", 2), ("rx", 2)]
 
 
-def is_canceller(interface: Interface) -> bool:
-    return has_delay(interface) and [stream.words for stream in interface.outputs] == [2]
-
-
 def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
     values = {
         "io": interface,
@@ -49,7 +45,7 @@ def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
         "long_sum": LONG_SUM,
         "loop_lanes": LOOP_LANES,
         "has_delay": has_delay(interface),
-        "is_canceller": is_canceller(interface),
+        "is_canceller": interface.is_canceller,
         "rules": adaptation,
         "max_delay": MAX_DELAY,
     }
