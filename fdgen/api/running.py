@@ -39,8 +39,8 @@ def run(
     The capture is in the units of the one that the kernel was made from, or with `counts` in the kernel's own
     16-bit words. The residual is in the same units, except that .sc16 always holds the words.
     `saturation` counts the values that saturated at each input and in each layer, and `clipped` is their sum.
-    `gaps` counts the places where the capture lacks samples. The figure in dB skips the first few after each.
-    `delay_offset` is that of `Kernel.set_delay`; the figure skips as many more samples, at the start too.
+    `gaps` counts the places where the capture lacks samples. The figure in dB skips the samples that fill the
+    delay line, at the start and after each gap. `delay_offset` is that of `Kernel.set_delay`, and lengthens that line.
     For a kernel that adapts, `frozen_db` is what it would give frozen, and `over_time` has both for each window.
     """
     design = read_folder(Path(folder))
@@ -66,7 +66,7 @@ def run(
     source = None if capture is None else Path(capture)
 
     def residuals() -> Iterator[Array]:
-        unfilled = memory if delay_offset else 0  # samples to come whose delay lines reach across a gap
+        unfilled = memory  # samples to come whose delay lines reach back before the start, or across a gap
         for *block, lead_in in stream_capture(source, tx, rx, _BLOCK, memory):
             if lead_in is not None:
                 totals["gaps"], unfilled = totals["gaps"] + 1, memory
@@ -83,7 +83,7 @@ def run(
             heard, left = block[1][unfilled:], residual[unfilled:]
             if frozen:
                 still = to_complex(np.asarray(frozen.process(*words)), scales[1])[unfilled:]
-                timeline.add(heard, still, left)
+                timeline.add(*(np.pad(x, (len(residual) - len(x), 0)) for x in (heard, still, left)))
                 totals.update(frozen=np.vdot(still, still).real)
             unfilled = max(unfilled - len(residual), 0)
             totals.update(clipped=clipped.total(), words=4 * len(residual), scored=len(left), sum=heard.sum())

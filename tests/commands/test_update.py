@@ -164,3 +164,11 @@ def test_run_keeps_the_captures_units(generated, radio, radio_files, tmp_path, n
     capture, trained = radio
     assert fdgen.run(generated, radio_files[1], tmp_path / "residual.npy").samples == len(capture)
     assert trained.score(capture, np.load(tmp_path / "residual.npy"))[1] >= trained.score(capture)[1] - 0.1
+
+
+def test_run_does_not_score_the_samples_whose_tx_came_before_the_capture(generated, radio, tmp_path, needs):
+    needs("cc")
+    capture, trained = radio
+    np.savez(tmp_path / "cut.npz", tx=capture.tx[3000:5000], rx=capture.rx[3000:5000])
+    result = fdgen.run(generated, tmp_path / "cut.npz", tmp_path / "residual.npy")
+    assert result.cancellation_db == pytest.approx(trained.score(capture)[0], abs=1)
