@@ -11,6 +11,8 @@ from fdgen.analyzer.fixed.graph import WORD_MAX, WORD_MIN, Argmax, Dot, FixedGra
 from fdgen.analyzer.fixed.tidy import without_dead_signals
 from fdgen.analyzer.fixed.wiring import Port
 
+_JOINED = 128  # rows
+
 
 @dataclass(frozen=True, eq=False)
 class Monitor:
@@ -45,10 +47,20 @@ class Monitor:
     def count(self, words: Array) -> Counter[str]:
         """The values that saturated in each layer, from the graph's output."""
         counts: Counter[str] = Counter()
-        hits = (words == self.below) | (words == self.above)
-        for column in np.flatnonzero(hits.any(axis=0)) if hits.any() else ():
-            counts[str(self.layers[column])] += int(np.count_nonzero(hits[:, column]))
+        if not len(words):
+            return counts
+        least, greatest = (_along_time(extreme, words) for extreme in (np.minimum, np.maximum))
+        for column in np.flatnonzero((least == self.below) | (greatest == self.above)):
+            hits = (words[:, column] == self.below[column]) | (words[:, column] == self.above[column])
+            counts[str(self.layers[column])] += int(np.count_nonzero(hits))
         return counts
+
+
+def _along_time(extreme: np.ufunc, words: Array) -> Array:
+    """`extreme.reduce(words)`. NumPy is slow on short rows, so they are first joined into long ones."""
+    whole, width = len(words) // _JOINED * _JOINED, words.shape[1]
+    joined = extreme.reduce(words[:whole].reshape(-1, _JOINED * width)) if whole else words[:0]
+    return extreme.reduce(np.vstack([joined.reshape(-1, width), words[whole:]]))
 
 
 def at_full_scale(graph: FixedGraph, *streams: Array) -> Counter[str]:

@@ -22,7 +22,8 @@ def scale_for(values: Array, headroom: float = HEADROOM) -> float:
 
 def to_words(values: Array, scale: float) -> Array:
     """Round to nearest and saturate, as a converter does."""
-    return np.clip(np.round(real_parts(values) * scale), WORD_MIN, WORD_MAX).astype(np.int16)
+    counts = real_parts(values) * scale
+    return np.clip(counts.round(out=counts), WORD_MIN, WORD_MAX, out=counts).astype(np.int16)
 
 
 def to_complex(words: Array, scale: float) -> Array:

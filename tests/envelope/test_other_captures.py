@@ -110,3 +110,7 @@ def test_exactly_the_values_beyond_a_clamp_are_counted():
     for value, count in {-9: 1, -8: 0, 0: 0, 7: 0, 8: 2, 30000: 2}.items():
         sums = monitor.graph.predict(np.array([[value]], np.int16))[0]
         assert monitor.count(sums).total() == count
+        for place in 0, 129, 299:
+            among = np.insert(np.zeros((299, sums.shape[1]), np.int16), place, sums, axis=0)
+            assert monitor.count(among).total() == count
+    assert not monitor.count(sums[:0])
