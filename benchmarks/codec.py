@@ -38,8 +38,8 @@ def speed(folder, options):
         kernel, layers = fdgen.Kernel(folder, f"k_{receiver.name}"), dense_layers(receiver.scores)
         grids = np.resize(read_folder(folder).stimulus(f"k_{receiver.name}")[0], (BLOCKS, 16))
 
-        def decide(x, layers=layers):  # the peers are spared the softmax, and the CTC receiver's mean
-            for weights, bias, has_relu in layers:
+        def decide(x):  # the peers are spared the softmax, and the CTC receiver's mean
+            for weights, bias, has_relu in layers:  # noqa: B023
                 x = tf.nn.relu(x @ weights + bias) if has_relu else x @ weights + bias
             return tf.argmax(x, axis=1)
 

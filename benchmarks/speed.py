@@ -141,6 +141,8 @@ def main(scratch):
     for compiler in filter(shutil.which, ("cc", "clang")):
         against_onnx(f"fdgen C, {kernel.path}, {compiler}", built.rate(compiler=compiler), 6)
         against_onnx(f"fdgen C, portable, {compiler}", built.rate("portable", compiler=compiler), 0.75)
+    if kernel.path == "avx512":
+        row("fdgen C, avx2, cc", avx2, "")
     row("fdgen C, in calls of 64 samples", built.rate(call=64), "")
     row(
         "fdgen.Kernel from Python",
