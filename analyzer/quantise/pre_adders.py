@@ -122,10 +122,8 @@ class PreAdders:
         """Greedily, with the least delay at which each is read. A saving only falls as others are chosen."""
         for adder in self._made:
             _Pair(stages, *adder[:3]).take(adder.ratio)
-        reach, bits = (
-            _MAX_PAIRS // len(signals) + 1,
-            dict(zip(signals, self._bits(np.array(signals)).tolist())),
-        )
+        reach = _MAX_PAIRS // len(signals) + 1
+        bits = dict(zip(signals, self._bits(np.array(signals)).tolist()))
         pairs = [
             _Pair(stages, first, second, lag)
             for place, first in enumerate(signals)
