@@ -12,7 +12,7 @@ _FILES = {"_gnuradio.py": "block", ".block.yml": "definition", "_example.grc": "
 
 
 def emit_gnuradio(interface: Interface, graph: FixedGraph, image_format: int) -> dict[str, str]:
-    values = {"io": interface, "is_canceller": interface.is_canceller, "image": image_name(interface.name)}
+    values = {"io": interface, "image": image_name(interface.name)}
     values["batch"] = max(_BATCH_WORDS // max(stream.words for stream in interface.streams), 1)
     values["octaves"] = OCTAVES
     if interface.registers:

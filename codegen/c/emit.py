@@ -45,7 +45,6 @@ def emit_c(interface: Interface, graph: FixedGraph) -> dict[str, str]:
         "long_sum": LONG_SUM,
         "loop_lanes": LOOP_LANES,
         "has_delay": has_delay(interface),
-        "is_canceller": interface.is_canceller,
         "rules": adaptation,
         "max_delay": MAX_DELAY,
     }

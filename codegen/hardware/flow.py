@@ -1,7 +1,17 @@
 """Flow control: which stages hold a sample, and when all of them move on."""
 
 from fdgen.codegen.hardware.cells import RESET, Block, Cell, Port, Register, Wire
-from fdgen.codegen.hardware.logic import ALWAYS, Expr, any_bit, combine, concat, literal, net, repeat
+from fdgen.codegen.hardware.logic import (
+    ALWAYS,
+    Expr,
+    address_bits,
+    any_bit,
+    combine,
+    concat,
+    literal,
+    net,
+    repeat,
+)
 from fdgen.codegen.interface import Interface, Stream
 
 OFFERED = net("offered")  # every input has a sample
@@ -38,7 +48,7 @@ class Flow:
         self.stages, self.interval = stages, interval
         self.occupied = net("occupied", stages - 1, low=1)
         self.load = net("load", stages)
-        self.phase = net("phase", max(1, (interval - 1).bit_length()))
+        self.phase = net("phase", address_bits(interval))
 
     def at(self, phases: list[int]) -> Expr:
         """Whether this clock ends one of these phases."""

@@ -82,6 +82,11 @@ class Expr:
         return less(self, literal(value, self.width))
 
 
+def address_bits(count: int) -> int:
+    """The width that numbers so many things. A net has at least one bit."""
+    return max(1, (count - 1).bit_length())
+
+
 def net(name: str, width: int = 1, low: int = 0) -> Expr:
     return Expr("net", width, (), low, name)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fdgen.codegen.hardware.cells import Block
 from fdgen.codegen.hardware.flow import TICK
 from fdgen.codegen.hardware.jobs import TO_CODE, TO_ENTRY
-from fdgen.codegen.hardware.logic import Expr, literal, repeat, widened
+from fdgen.codegen.hardware.logic import Expr, address_bits, literal, repeat, widened
 from fdgen.codegen.hardware.netlist import Word
 from fdgen.codegen.hardware.sequencer import Sequencer, resized, signed_bits
 from fdgen.codegen.hardware.sketch import Sketch, signed
@@ -35,12 +35,12 @@ def look_up(
     starts: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
     bases: list[int] = []
     slopes: list[int] = []
-    for one in sorted(lookups.values(), key=lambda one: (-_address_bits(one.bases), not one.slopes)):
+    for one in sorted(lookups.values(), key=lambda one: (-address_bits(len(one.bases)), not one.slopes)):
         if starts.setdefault((one.bases, one.slopes), len(bases)) == len(bases):
-            size = 1 << _address_bits(one.bases)
+            size = 1 << address_bits(len(one.bases))
             bases += _padded(one.bases, size)
             slopes += _padded(one.slopes, size)
-    bits, longest = _address_bits(bases), max(_address_bits(one.bases) for one in lookups.values())
+    bits, longest = address_bits(len(bases)), max(address_bits(len(one.bases)) for one in lookups.values())
     start = finisher.constant("start", bits, {one.clock: starts[one[1:3]] for one in lookups.values()})
     index = widened(resized(code, longest, fraction_bits), bits)
     address = finisher.register("address", index if start.is_zero else start | index)
@@ -53,7 +53,7 @@ def look_up(
             page = starts[one[1:3]] >> page_bits
             if page not in pages:
                 part = entries[page << page_bits : page + 1 << page_bits]
-                rom = roms.rom(f"{role}_rom{page}", width, address.part(0, _address_bits(part)), part)
+                rom = roms.rom(f"{role}_rom{page}", width, address.part(0, address_bits(len(part))), part)
                 pages[page] = roms.register(f"{role}_page{page}", rom)
             by_clock[one.clock + TO_ENTRY - TO_CODE - 1] = pages[page]
         return finisher.register(role, finisher.select(f"{role}_picked", by_clock))
@@ -90,10 +90,6 @@ def _interpolated(finisher: Sequencer, base: Expr, fall: Expr, fraction: Expr) -
             fall = finisher.register(f"fall{step}", fall)
             fraction = finisher.register(f"fraction{step}", fraction.part(1, fraction.width - 1))
     return finisher.register("value", finisher.wire("value_sum", base + resized(rise, base.width), "adder"))
-
-
-def _address_bits(entries: tuple[int, ...] | list[int]) -> int:
-    return max(1, (len(entries) - 1).bit_length())
 
 
 def _padded(entries: tuple[int, ...], size: int) -> list[int]:

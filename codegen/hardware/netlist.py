@@ -116,6 +116,9 @@ class Word:
 
     def define(self, op: str, args: tuple["Bits", ...], numbers: tuple[int, ...] = ()) -> "Bits":
         self.op, self.args, self.numbers = op, args, numbers
+        # A table stands between two registers. Lacking the second, synthesis moves the first behind the table and
+        # copies the logic before its address into every bit of it.
+        self.ends_stage = op == "rom"
         self.arrival = (
             self.levels
             + 3 * (1 + self.lag) * self.reads_registers

@@ -5,22 +5,22 @@ from collections.abc import Mapping
 
 from fdgen.codegen.hardware.cells import RESET, Block, Memory
 from fdgen.codegen.hardware.flow import Flow
-from fdgen.codegen.hardware.logic import Expr, concat, literal, net, repeat, widened
+from fdgen.codegen.hardware.logic import Expr, address_bits, concat, literal, net, repeat, widened
 from fdgen.codegen.hardware.netlist import Bits, Word
 from fdgen.codegen.hardware.pipeline import Pipeline
 from fdgen.codegen.hardware.sequencer import Sequencer, resized
 from fdgen.codegen.hardware.sketch import Sketch, sign
 from fdgen.codegen.hardware.stores import result_behind, ring_depth, wait_for
-from fdgen.codegen.hardware.units import Inlet, Operand, inlets_of
+from fdgen.codegen.hardware.units import Inlet, Operand
 
 
 class Operands:
     def __init__(self, results: Mapping[Word, Expr], pipeline: Pipeline, flow: Flow) -> None:
         """`results` has the net on which a finisher shows each of its words, in two's complement."""
         self.results, self.pipeline, self.flow = results, pipeline, flow
-        self.inlets = inlets_of(pipeline.netlist, pipeline.stage)
+        self.inlets = pipeline.inlets
         ringed = [one for row in self.inlets.values() for one in row.values() if self._is_in_ring(one)]
-        self._bits = max((_address_bits(ring_depth(one, pipeline.stage)) for one in ringed), default=0)
+        self._bits = max((address_bits(ring_depth(one, pipeline.stage)) for one in ringed), default=0)
         self.each_sample, self.each_clock = list[Block](), list[Block]()
         if ringed:
             last = max(max(one.stage, pipeline.stage[one.word] + 1) for one in ringed if one.word)
@@ -98,7 +98,7 @@ class Operands:
         look_up = block.table if 0 in row and row[0].stage == 1 else block.constant
         stages, width = sorted({one.stage for one in row.values()}), self._bits + 2
         picks = {phase - 1: stages.index(one.stage) for phase, one in row.items()}
-        pick = look_up(f"{role}_stage", _address_bits(len(stages)), picks)
+        pick = look_up(f"{role}_stage", address_bits(len(stages)), picks)
         number = block.pick(f"{role}_sample", pick, list(map(self._number, stages)))
         delays = {phase - 1: one.factor.bits.delay for phase, one in row.items()}
         delay = look_up(f"{role}_delay", max(1, *delays.values()).bit_length(), delays)
@@ -114,7 +114,7 @@ class Operands:
         for number, word in enumerate(dict.fromkeys(one.word for one in row.values() if one.word)):
             own, stage = {phase: one for phase, one in row.items() if one.word is word}, stages[word]
             low = min(one.factor.bits.low for one in own.values())
-            bits = _address_bits(max(ring_depth(one, stages) for one in own.values()))
+            bits = address_bits(max(ring_depth(one, stages) for one in own.values()))
             ring = Memory(
                 block.net(f"{role}_ring{number}", word.width - low),
                 1 << bits,
@@ -129,10 +129,6 @@ class Operands:
             for phase, ((taken, is_signed), _) in own.items():
                 values[phase] = _extended(value, taken._replace(low=taken.low - low), is_signed, width)
         return values
-
-
-def _address_bits(depth: int) -> int:
-    return max(1, (depth - 1).bit_length())
 
 
 def _extended(source: Expr, bits: Bits, is_signed: bool, width: int) -> Expr:

@@ -16,6 +16,7 @@ from fdgen.codegen.hardware.logic import Expr, literal, net
 from fdgen.codegen.hardware.netlist import Bits, Netlist, Word
 from fdgen.codegen.hardware.staging import assign_stages
 from fdgen.codegen.hardware.stores import is_multiplied, plan_stores
+from fdgen.codegen.hardware.units import inlets_of
 
 DEFAULT_DEPTH = 2.5  # adders between registers
 
@@ -59,7 +60,8 @@ class Pipeline:
         )
         self.stages = 1 + max(self.stage.values())  # the last one loads the output registers
         self.latency = (self.stages - 1) * netlist.interval + 1  # in clocks
-        self.stored = plan_stores(netlist, self.stage) if netlist.interval > 1 else set()
+        self.inlets = inlets_of(netlist, self.stage)
+        self.stored = plan_stores(self.inlets, netlist, self.stage) if netlist.interval > 1 else set()
         self.unwired = set(filter(self._is_only_queued, self.stored))
         reads = list(self._reads())
         self._late_lines = self._plan_late_lines(reads) if retimes else {}

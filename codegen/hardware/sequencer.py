@@ -6,7 +6,7 @@ from fdgen.codegen.hardware.banks import Banks
 from fdgen.codegen.hardware.broadcast import LUT_INPUTS
 from fdgen.codegen.hardware.cells import RESET, Block, Memory, Multiplexer, Register, Rom
 from fdgen.codegen.hardware.flow import TICK, Flow
-from fdgen.codegen.hardware.logic import Expr, any_bit, combine, concat, literal, net, repeat
+from fdgen.codegen.hardware.logic import Expr, address_bits, any_bit, combine, concat, literal, net, repeat
 from fdgen.codegen.hardware.netlist import Coefficient
 from fdgen.codegen.hardware.sketch import Sketch
 from fdgen.codegen.hardware.stores import pushes_between, queue_depth
@@ -103,7 +103,7 @@ class Sequencer(Sketch):
         if not queues:
             return []
         interval = self.flow.interval
-        sizes = [max(1, (queue_depth(waits, interval) - 1).bit_length()) for _, waits in queues]
+        sizes = [address_bits(queue_depth(waits, interval)) for _, waits in queues]
         ages = {
             taken - 1: pushes_between(waits.values(), shown, taken - 1, interval) % (1 << bits)
             for (_, waits), bits in zip(queues, sizes)

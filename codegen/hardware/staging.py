@@ -45,8 +45,6 @@ def _ready(word: Word, at: int, stage: dict[Word, int], depth: dict[Word, float]
 def _earliest(units: list[Unit], limit: float) -> dict[Word, int]:
     stage: dict[Word, int] = {}
     depth: dict[Word, float] = {}
-    # A table stands between two registers. Lacking the second, synthesis moves the first behind the table and
-    # copies the logic before its address into every bit of it.
     ends: set[Word] = set()  # that a register must follow
     for unit in units:
         words = unit.words
@@ -59,7 +57,7 @@ def _earliest(units: list[Unit], limit: float) -> dict[Word, int]:
             at += 1
         elif follows_end:
             ends.update(words)  # only another name for it
-        if not unit.is_loop and (words[0].op == "rom" or words[0].ends_stage):
+        if not unit.is_loop and words[0].ends_stage:
             ends.update(words)
         for word in (word for word in words if word.reads_registers):
             at = max(at, 1, *(stage[arg.word] + 1 for arg in word.args if arg.word and not arg.delay))

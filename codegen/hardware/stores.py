@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping
 
 from fdgen.codegen.hardware.broadcast import LUT_INPUTS
 from fdgen.codegen.hardware.netlist import Bits, Netlist, Word
-from fdgen.codegen.hardware.units import Inlet, Operand, inlets_of
+from fdgen.codegen.hardware.units import Inlet, Operand
 
 _RAM_SITES, _RAM_SHAPES = 4, ((32, 6), (64, 3))  # of a LUT RAM; its words and bits
 # Rough sites, which only decide whether a memory pays: for a bit of a register, and of a multiplexer's input.
@@ -69,9 +69,10 @@ def is_multiplied(bits: Bits, reader: Word) -> bool:
     return bool(reader.mac or reader.chain or (finish and not (finish.rest and finish.rest[0] == bits)))
 
 
-def plan_stores(netlist: Netlist, stage: Mapping[Word, int]) -> set[Word]:
+def plan_stores(
+    inlets: Mapping[Inlet, Mapping[int, Operand]], netlist: Netlist, stage: Mapping[Word, int]
+) -> set[Word]:
     """The words that multipliers read from memories. Only those that gather their operands have the time."""
-    inlets = inlets_of(netlist, stage)
     hurried = {one.word for inlet, row in inlets.items() if not inlet.gathers for one in row.values()}
     groups: dict[Hashable, dict[Inlet, dict[int, Operand]]] = defaultdict(lambda: defaultdict(dict))
     for inlet, row in inlets.items():

@@ -78,9 +78,8 @@ def test_yosys_puts_the_counters_into_the_luts_of_the_adders(tmp_path, needs):
 @pytest.mark.parametrize(("depth", "has_register"), [(2.5, True), (3.5, True), (12, False)])
 def test_a_register_follows_each_clamp_unless_the_stages_are_deep(depth, has_register):
     operands = np.array([(signal, 0, 7) for signal in range(12)])
-    weights = (
-        np.arange(12) < np.resize([1, 1, 12, 1, 5], 10)[:, None]
-    )  # the neurons are ready at different depths
+    # The neurons are ready at different depths.
+    weights = np.arange(12) < np.resize([1, 1, 12, 1, 5], 10)[:, None]
     hidden = Dot("hidden", operands, weights.astype(int), requant(*[(0, 0, 0, 127)] * 10))
     operands = np.array([(12 + neuron, 0, 0) for neuron in range(10)])
     total = Dot("total", operands, np.ones((1, 10), int), requant((0, 0, 0, 32767)))

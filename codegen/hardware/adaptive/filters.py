@@ -9,7 +9,7 @@ from fdgen.analyzer.fixed.adaptation import Adaptation
 from fdgen.codegen.hardware.adaptive.taps import Taps
 from fdgen.codegen.hardware.cells import RESET, Memory, Wire
 from fdgen.codegen.hardware.flow import ADVANCE, TICK
-from fdgen.codegen.hardware.logic import Expr, concat, literal, net
+from fdgen.codegen.hardware.logic import Expr, address_bits, concat, literal, net
 from fdgen.codegen.hardware.netlist import Chain, Word
 from fdgen.codegen.hardware.operands import Operands
 from fdgen.codegen.hardware.sequencer import Sequencer
@@ -86,7 +86,7 @@ class Filters:
     def _remembered(self, block: Sequencer, chain: Chain, unit: int, stage: int) -> Expr:
         """A multiplier's weight in each phase, from a memory of two banks. A ROM serves the first block."""
         update, phase, taps = self.update, self.flow.phase, chain.taps[unit :: chain.units]
-        value, bits = update.forms[chain.form], max(1, (len(taps) - 1).bit_length())
+        value, bits = update.forms[chain.form], address_bits(len(taps))
         numbers = range(1 << update.number.width)
         place = block.rom(
             f"place{unit}", bits, update.number, [taps.index(n) if n in taps else 0 for n in numbers]
